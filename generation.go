@@ -1,0 +1,4 @@
+package gencache
+
+// A Scope names something that can be touched.
+type Scope string

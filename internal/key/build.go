@@ -1,0 +1,121 @@
+package key
+
+import (
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Builder makes keys from users' parts. Its fields describe the public Record interface, which this package
+// cannot name.
+type Builder struct {
+	Record reflect.Type
+	KeyOf  func(part any) (Key, bool) // false when part is no Record
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+func (b *Builder) encoder(limit int) *encoder {
+	e := encoders.Get().(*encoder)
+	*e = encoder{builder: b, limit: limit, identity: e.identity[:0], versions: e.versions[:0], gens: e.gens[:0]}
+	return e
+}
+
+func (e *encoder) release() {
+	if cap(e.identity) <= MaxIdentity {
+		clear(e.gens)
+		encoders.Put(e)
+	}
+}
+
+// New returns the key of parts.
+func (b *Builder) New(parts []any) Key {
+	// The margin is for tags and lengths, which do not count against a kind and an id.
+	e := b.encoder(MaxIdentity + 32)
+	defer e.release()
+	e.each("part", len(parts), func(i int) { e.part(parts[i], 0) })
+	if e.failure != "" {
+		return Key{text: e.failure}
+	}
+	k := fromEncoded(string(e.identity), e.parts, e.depth)
+	if k.Valid() && e.kind != versionNone {
+		k.setDigest(e.kind, e.versions)
+		k.gens = joinGenerations(e.gens)
+	}
+	return k
+}
+
+// fromEncoded returns the unversioned key of the encoded parts, in the shape that SetRecord gives where it can.
+func fromEncoded(s string, parts, depth int) (k Key) {
+	if parts == 2 && s[0] == tagString {
+		kind, id := cutText(s[1:])
+		switch tag, body := id[0], id[1:]; {
+		case tag == tagUint:
+			n, _ := cutUvarint(body)
+			k.setRecord(kind, shapeUint, n, 0, "")
+			return k
+		case tag == tagNegative:
+			n, _ := cutUvarint(body)
+			k.setRecord(kind, shapeNegative, ^n, 0, "")
+			return k
+		case tag == tagString:
+			text, _ := cutText(body)
+			k.setRecord(kind, shapeText, 0, 0, text)
+			return k
+		case tag == tagBytes && body[0] == 16:
+			hi, lo, _ := cutWords(body[1:])
+			k.setRecord(kind, shapeUUID, hi, lo, "")
+			return k
+		}
+	}
+	if len(s) > MaxIdentity {
+		return tooLong()
+	}
+	return Key{stem: Stem{form: uint64(shapeParts) | uint64(depth)<<16}, text: s, hash: xxhash.Sum64String(s)}
+}
+
+// AddVersion adds parts to k's version.
+func (b *Builder) AddVersion(k *Key, parts []any) {
+	if !k.Valid() {
+		return
+	}
+	e := b.encoder(noLimit)
+	defer e.release()
+	e.each("version part", len(parts), func(i int) { e.part(parts[i], 0) })
+	k.addVersion(e)
+}
+
+// AddMembers adds a list of n keys to k's version.
+func (b *Builder) AddMembers(k *Key, n int, of reflect.Type, member func(int) Key) {
+	if !k.Valid() {
+		return
+	}
+	e := b.encoder(noLimit)
+	defer e.release()
+	e.identity = append(e.identity, tagList)
+	e.each("member", n, func(i int) {
+		e.calling = of
+		m := member(i)
+		e.key(&m, 0)
+	})
+	e.identity = append(e.identity, tagEnd)
+	k.addVersion(e)
+}
+
+// each encodes n parts, and stops at the first that fails or panics.
+func (e *encoder) each(noun string, n int, encode func(int)) {
+	defer func() {
+		if p := recover(); p != nil {
+			e.fail("a method of %v panicked: %v", e.calling, p)
+		}
+		if e.failure != "" {
+			e.failure = fmt.Sprintf("%s %d: %s", noun, e.parts, e.failure)
+		}
+	}()
+	for e.parts < n && e.failure == "" {
+		e.parts++
+		encode(e.parts - 1)
+	}
+}

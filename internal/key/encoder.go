@@ -1,0 +1,227 @@
+package key
+
+import (
+	"bytes"
+	"cmp"
+	"database/sql/driver"
+	"encoding"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"time"
+)
+
+const noLimit = math.MaxInt
+
+var (
+	timeType      = reflect.TypeFor[time.Time]()
+	valuerType    = reflect.TypeFor[driver.Valuer]()
+	marshalerType = reflect.TypeFor[encoding.TextMarshaler]()
+)
+
+// encoder turns parts into bytes. The identities of keys among the parts go in place; their versions and
+// generations are collected apart.
+type encoder struct {
+	builder *Builder
+	limit   int // on len(identity)
+
+	identity []byte
+	versions []byte      // of each key among the parts, in order
+	kind     versionKind // what versions adds up to
+	gens     []string
+	parts    int
+	depth    int // of lists, maps and keys
+
+	hops    int          // pointers and Valuers being followed, which can form a cycle without nesting
+	calling reflect.Type // whose method runs, in case it panics
+	failure string
+}
+
+func (e *encoder) fail(format string, args ...any) {
+	if e.failure == "" {
+		e.failure = fmt.Sprintf(format, args...)
+	}
+}
+
+// room reports whether n more bytes may be written.
+func (e *encoder) room(n int) bool {
+	if n > e.limit-len(e.identity) {
+		e.fail("%s", tooLong().text)
+	}
+	return e.failure == ""
+}
+
+// nest reports whether a part may stand at depth.
+func (e *encoder) nest(depth int) bool {
+	e.depth = max(e.depth, depth)
+	if depth > MaxDepth || e.hops > 4*MaxDepth {
+		e.fail("nested deeper than %d, or cyclic", MaxDepth)
+	}
+	return e.room(1)
+}
+
+func (e *encoder) part(p any, depth int) {
+	if !e.nest(depth) {
+		return
+	}
+	if p == nil {
+		e.identity = append(e.identity, tagNil)
+		return
+	}
+	v := reflect.ValueOf(p)
+	t := v.Type()
+	e.calling = t
+	if t.Kind() == reflect.Pointer && v.IsNil() {
+		if t.Implements(e.builder.Record) {
+			e.fail("nil %v", t)
+		}
+		e.identity = append(e.identity, tagNil)
+		return
+	}
+	if k, ok := e.builder.KeyOf(p); ok {
+		e.key(&k, depth)
+		return
+	}
+	if t.PkgPath() != "" && t != timeType && reflect.PointerTo(t).Implements(e.builder.Record) {
+		e.fail("%v has CacheKey on its pointer; pass a *%[1]v", t)
+		return
+	}
+	// A pointer to a plain value stands for that value, whatever its methods: *time.Time is no text.
+	if !e.plain(reflect.Indirect(v)) && !e.converted(v, depth) {
+		e.container(v, depth)
+	}
+}
+
+func (e *encoder) key(k *Key, depth int) {
+	if !k.Valid() {
+		e.fail("%s", k.reason())
+	}
+	if !e.nest(depth+1+k.stem.depth()) || !e.room(len(k.stem.Kind)+len(k.text)) {
+		return
+	}
+	e.identity = k.appendIdentity(append(e.identity, tagKey))
+	e.versions = k.appendVersion(e.versions)
+	if k.stem.Versioned() {
+		e.kind = versionDigest
+	} else {
+		e.kind = max(e.kind, k.stem.versionKind())
+	}
+	e.addGenerations(k.gens)
+}
+
+func (e *encoder) addGenerations(gens string) {
+	if gens != "" && (len(e.gens) == 0 || e.gens[len(e.gens)-1] != gens) {
+		e.gens = append(e.gens, gens)
+	}
+}
+
+// plain encodes v if it is a bool, a number, a string, bytes or a time.
+func (e *encoder) plain(v reflect.Value) bool {
+	switch kind := v.Kind(); {
+	case kind == reflect.String:
+		if e.room(v.Len()) {
+			e.identity = appendText(e.identity, tagString, v.String())
+		}
+	case v.CanInt():
+		e.identity = appendInt(e.identity, v.Int())
+	case v.CanUint():
+		e.identity = appendUint(e.identity, v.Uint())
+	case v.CanFloat():
+		e.identity = appendFloat(e.identity, v.Float())
+	case v.CanComplex():
+		e.identity = appendFloat(appendFloat(append(e.identity, tagComplex), real(v.Complex())), imag(v.Complex()))
+	case kind == reflect.Bool && v.Bool():
+		e.identity = append(e.identity, tagTrue)
+	case kind == reflect.Bool:
+		e.identity = append(e.identity, tagFalse)
+	case (kind == reflect.Slice || kind == reflect.Array) && v.Type().Elem() == reflect.TypeFor[byte]():
+		if kind == reflect.Array {
+			v = addressOf(v).Elem()
+		}
+		if e.room(v.Len()) {
+			e.identity = appendText(e.identity, tagBytes, v.Bytes())
+		}
+	case kind == reflect.Struct && v.CanConvert(timeType):
+		t, _ := reflect.TypeAssert[time.Time](v.Convert(timeType))
+		e.identity = appendTime(e.identity, t)
+	default:
+		return false
+	}
+	return true
+}
+
+// converted encodes v if it, or a pointer to it, is a driver.Valuer or an encoding.TextMarshaler.
+func (e *encoder) converted(v reflect.Value, depth int) bool {
+	if p := reflect.PointerTo(v.Type()); p.Implements(valuerType) || p.Implements(marshalerType) {
+		v = addressOf(v)
+	}
+	var result any
+	var err error
+	switch p := v.Interface().(type) {
+	case driver.Valuer:
+		result, err = p.Value()
+	case encoding.TextMarshaler:
+		var text []byte
+		text, err = p.MarshalText()
+		result = string(text)
+	default:
+		return false
+	}
+	if err != nil {
+		e.fail("%v: %v", e.calling, err)
+	}
+	e.follow(result, depth)
+	return true
+}
+
+func (e *encoder) follow(p any, depth int) {
+	e.hops++
+	e.part(p, depth)
+	e.hops--
+}
+
+func addressOf(v reflect.Value) reflect.Value {
+	p := reflect.New(v.Type())
+	p.Elem().Set(v)
+	return p
+}
+
+func (e *encoder) container(v reflect.Value, depth int) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		e.follow(v.Elem().Interface(), depth)
+	case reflect.Slice, reflect.Array:
+		e.identity = append(e.identity, tagList)
+		for i := 0; e.nest(depth+1) && i < v.Len(); i++ {
+			e.part(v.Index(i).Interface(), depth+1)
+		}
+		e.identity = append(e.identity, tagEnd)
+	case reflect.Map:
+		e.identity = append(e.identity, tagMap)
+		e.pairs(v, depth+1)
+		e.identity = append(e.identity, tagEnd)
+	default:
+		e.fail("%v is no key part; give it a CacheKey method, or pass its fields", v.Type())
+	}
+}
+
+// pairs encodes a map's entries as they come, then sorts them in place.
+func (e *encoder) pairs(m reflect.Value, depth int) {
+	type pair struct{ identity, versions []byte }
+	var pairs []pair
+	start, versionStart := len(e.identity), len(e.versions)
+	for it := m.MapRange(); e.nest(depth) && it.Next(); {
+		i, v := len(e.identity), len(e.versions)
+		e.part(it.Key().Interface(), depth)
+		e.part(it.Value().Interface(), depth)
+		pairs = append(pairs, pair{bytes.Clone(e.identity[i:]), bytes.Clone(e.versions[v:])})
+	}
+	slices.SortFunc(pairs, func(a, b pair) int {
+		return cmp.Or(bytes.Compare(a.identity, b.identity), bytes.Compare(a.versions, b.versions))
+	})
+	e.identity, e.versions = e.identity[:start], e.versions[:versionStart]
+	for _, p := range pairs {
+		e.identity, e.versions = append(e.identity, p.identity...), append(e.versions, p.versions...)
+	}
+}

@@ -1,0 +1,180 @@
+// Package key encodes cache keys: an identity, a version and the generations that the key was built under.
+//
+// The encoding and the identity hash are stored formats (docs/formats.md): remote keys and the touch log are
+// derived from them.
+package key
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Limits on a key. Past them it is invalid.
+const (
+	MaxIdentity = 64 << 10
+	MaxDepth    = 32
+)
+
+// ErrInvalid is wrapped by the error of every invalid key.
+var ErrInvalid = errors.New("gencache: invalid key")
+
+// shape says which fields hold the identity. Every identity has exactly one shape, so that == compares keys.
+type shape uint8
+
+const (
+	shapeInvalid  shape = iota // text says why
+	shapeParts                 // text is the encoded parts
+	shapeUint                  // kind and num[0]
+	shapeNegative              // kind and num[0]
+	shapeText                  // kind and text
+	shapeUUID                  // kind and num
+)
+
+// Key is a comparable cache key. The common form, a kind and an id with one time or counter, needs no heap.
+type Key struct {
+	stem    Stem
+	hash    uint64
+	version [2]uint64
+	num     [2]uint64
+	text    string
+	gens    string // see generations.go
+}
+
+// Stem is the part of a key that the records of one table have in common.
+type Stem struct {
+	Kind string
+	// form packs the shape, the versionKind and the nesting depth, a byte each. Written as one word, it is copied
+	// without the stall that follows a partial write.
+	form uint64
+}
+
+func (s *Stem) shape() shape             { return shape(s.form) }
+func (s *Stem) versionKind() versionKind { return versionKind(s.form >> 8) }
+func (s *Stem) depth() int               { return int(s.form >> 16) }
+
+// Versioned reports whether the key has a record version. Generations alone are not one.
+func (s *Stem) Versioned() bool { return s.versionKind() > versionGenerations }
+
+// Invalid returns a key that reports the given reason.
+func Invalid(format string, args ...any) Key { return Key{text: fmt.Sprintf(format, args...)} }
+
+func tooLong() Key { return Invalid("identity is over %d bytes", MaxIdentity) }
+
+// SetRecord makes the zero key k the key of two parts, kind and id. T is an integer, a string or a [16]byte.
+func SetRecord[T comparable](k *Key, kind string, id T) {
+	p := unsafe.Pointer(&id)
+	switch v := reflect.ValueOf(id); {
+	case v.CanInt():
+		k.setRecord(kind, shapeOfInt(v.Int()), uint64(v.Int()), 0, "")
+	case v.CanUint():
+		k.setRecord(kind, shapeUint, v.Uint(), 0, "")
+	case v.Kind() == reflect.String:
+		k.setRecord(kind, shapeText, 0, 0, *(*string)(p))
+	default:
+		b := (*[16]byte)(p)
+		k.setRecord(kind, shapeUUID, binary.BigEndian.Uint64(b[:]), binary.BigEndian.Uint64(b[8:]), "")
+	}
+}
+
+func shapeOfInt(n int64) shape {
+	if n < 0 {
+		return shapeNegative
+	}
+	return shapeUint
+}
+
+func (k *Key) setRecord(kind string, s shape, hi, lo uint64, text string) {
+	if len(kind)+len(text) > MaxIdentity {
+		*k = tooLong()
+		return
+	}
+	k.stem, k.num, k.text = Stem{kind, uint64(s)}, [2]uint64{hi, lo}, text
+	if s == shapeText {
+		hi = xxhash.Sum64String(text)
+	}
+	k.hash = Mix(xxhash.Sum64String(kind) + uint64(s)*golden + hi)
+	if s == shapeUUID {
+		k.hash = Mix(k.hash + lo)
+	}
+}
+
+const golden = 0x9e3779b97f4a7c15
+
+// Mix is the SplitMix64 finalizer: a bijection that spreads every input bit over the output.
+func Mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// Valid reports whether Err is nil.
+func (k *Key) Valid() bool { return k.stem.shape() != shapeInvalid }
+
+// Err says why k is invalid.
+func (k *Key) Err() error {
+	if k.Valid() {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrInvalid, k.reason())
+}
+
+func (k *Key) reason() string {
+	if k.text == "" {
+		return "the zero Key"
+	}
+	return k.text
+}
+
+// Hash is the hash of the identity, the same in every process.
+func (k *Key) Hash() uint64 { return k.hash }
+
+// Stem returns the part of k that similar keys share.
+func (k *Key) Stem() *Stem { return &k.stem }
+
+// ID returns what tells k's identity from the others of its Stem and Hash. The second half of a UUID is left out:
+// with the first half fixed, Hash is a bijection of it.
+func (k *Key) ID() (uint64, string) { return k.num[0], k.text }
+
+// Version returns the version's 128 bits.
+func (k *Key) Version() [2]uint64 { return k.version }
+
+// Identity returns k without its version and generations.
+func (k *Key) Identity() Key {
+	id := k.Address()
+	id.setVersion(versionNone, 0, 0)
+	return id
+}
+
+// Address returns k without its generation counters: what selects an entry.
+func (k *Key) Address() Key {
+	a := *k
+	a.gens = ""
+	return a
+}
+
+// AppendAddress appends the canonical encoding of the identity and the version.
+func (k *Key) AppendAddress(b []byte) []byte { return k.appendVersion(k.appendIdentity(b)) }
+
+// appendIdentity appends the identity as a list of parts that ends in tagEnd.
+func (k *Key) appendIdentity(b []byte) []byte {
+	if k.stem.shape() == shapeParts {
+		return append(append(b, k.text...), tagEnd)
+	}
+	b = appendText(b, tagString, k.stem.Kind)
+	switch k.stem.shape() {
+	case shapeUint:
+		b = appendUint(b, k.num[0])
+	case shapeNegative:
+		b = appendInt(b, int64(k.num[0]))
+	case shapeUUID:
+		b = appendWords(append(b, tagBytes, 16), k.num[0], k.num[1])
+	default:
+		b = appendText(b, tagString, k.text)
+	}
+	return append(b, tagEnd)
+}

@@ -1,0 +1,70 @@
+package key
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+)
+
+// versionKind says how to read a key's version. A single time or counter is held as it is. Anything more is
+// digested with SHA-256, because users' text can be crafted to collide under a fast hash.
+type versionKind uint8
+
+const (
+	versionNone        versionKind = iota
+	versionGenerations             // a digest of where the key's generations stand among its parts
+	versionTime
+	versionCounter
+	versionDigest
+)
+
+func (k *Key) setVersion(kind versionKind, hi, lo uint64) {
+	k.stem.form = k.stem.form&^0xff00 | uint64(kind)<<8
+	k.version = [2]uint64{hi, lo}
+}
+
+func (k *Key) setDigest(kind versionKind, b []byte) {
+	sum := sha256.Sum256(b)
+	k.setVersion(kind, binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint64(sum[8:]))
+}
+
+func (k *Key) appendVersion(b []byte) []byte {
+	b = append(b, byte(k.stem.versionKind()))
+	if k.stem.versionKind() == versionNone {
+		return b
+	}
+	return appendWords(b, k.version[0], k.version[1])
+}
+
+// At adds t to the version.
+func (k *Key) At(t time.Time) {
+	switch {
+	case !k.Valid():
+	case t.IsZero():
+		*k = Invalid("At of the zero time; was the column selected?")
+	case k.stem.versionKind() == versionNone:
+		k.setVersion(versionTime, uint64(t.Unix()), uint64(t.Nanosecond()))
+	default:
+		var buf [48]byte
+		k.setDigest(versionDigest, append(appendTime(k.appendVersion(buf[:0]), t), tagEnd))
+	}
+}
+
+// addVersion adds the parts that e has encoded to the version.
+func (k *Key) addVersion(e *encoder) {
+	switch {
+	case e.failure != "":
+		*k = Key{text: e.failure}
+	case e.parts == 1 && k.stem.versionKind() == versionNone && e.identity[0] == tagTime:
+		hi, lo, _ := cutWords(string(e.identity[1:]))
+		k.setVersion(versionTime, hi, lo)
+	case e.parts == 1 && k.stem.versionKind() == versionNone && e.identity[0] == tagUint:
+		n, _ := binary.Uvarint(e.identity[1:])
+		k.setVersion(versionCounter, n, 0)
+	default:
+		b := k.appendVersion(make([]byte, 0, 128))
+		k.setDigest(versionDigest, append(append(append(b, e.identity...), tagEnd), e.versions...))
+		e.addGenerations(k.gens)
+		k.gens = joinGenerations(e.gens)
+	}
+}

@@ -1,0 +1,87 @@
+package gencache
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/gencache/gencache/internal/key"
+)
+
+// A Key is an identity (what a value is) and a version (which state of it). Keys are comparable with ==.
+//
+// Building a key never fails or panics. A bad part gives an invalid key, as is the zero Key: reads miss on it,
+// and writes and fetches return its [Key.Err].
+type Key key.Key
+
+// A Record is anything that knows its own key, typically RecordKey(table, id).At(updatedAt).
+type Record interface{ CacheKey() Key }
+
+// ID is the type of a record's id: an integer, a string or a UUID.
+type ID interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr |
+		~string | ~[16]byte
+}
+
+var keyBuilder = key.Builder{
+	Record: reflect.TypeFor[Record](),
+	KeyOf: func(part any) (key.Key, bool) {
+		if r, ok := part.(Record); ok {
+			return key.Key(r.CacheKey()), true
+		}
+		return key.Key{}, false
+	},
+}
+
+// NewKey returns the key whose identity is parts. Each part is, by the first rule that applies:
+//
+//   - a [Record] or a Key, which brings its identity, its version and its generations;
+//   - nil, a bool, number, string, bytes or [time.Time], or a named type of those;
+//   - a [database/sql/driver.Valuer] or an [encoding.TextMarshaler], which stands for what it returns;
+//   - a pointer, slice, array or map of all these.
+//
+// Equal values give equal keys, whatever their integer width, map order or time zone. Different values give
+// different keys: 1, 1.0 and "1" are three. Any other part, an identity over 64 KiB, or nesting deeper than 32
+// makes the key invalid.
+func NewKey(parts ...any) Key { return Key(keyBuilder.New(parts)) }
+
+// RecordKey returns NewKey(kind, id) without allocating.
+func RecordKey[T ID](kind string, id T) (k Key) {
+	key.SetRecord(k.inner(), kind, id)
+	return k
+}
+
+// CollectionKey returns owner with members, in order, added to its version. The key changes when a member is
+// added, removed, moved or updated.
+func CollectionKey[R Record](owner Key, members []R) Key {
+	keyBuilder.AddMembers(owner.inner(), len(members), reflect.TypeFor[R](), func(i int) key.Key {
+		return key.Key(members[i].CacheKey())
+	})
+	return owner
+}
+
+// At returns k with updatedAt added to its version, to the nanosecond. The zero time, which is what a column that
+// was not selected looks like, makes the key invalid.
+func (k Key) At(updatedAt time.Time) Key {
+	k.inner().At(updatedAt)
+	return k
+}
+
+// Version returns k with parts added to its version: a counter, an ETag, anything that [NewKey] takes.
+func (k Key) Version(parts ...any) Key {
+	keyBuilder.AddVersion(k.inner(), parts)
+	return k
+}
+
+// Identity returns k without its version and generations.
+func (k Key) Identity() Key { return Key(k.inner().Identity()) }
+
+// CacheKey returns k, which makes a Key a [Record].
+func (k Key) CacheKey() Key { return k }
+
+// String renders k for logs. The form may change between releases.
+func (k Key) String() string { return k.inner().String() }
+
+// Err returns nil for a valid key. Otherwise it names the bad part and wraps [ErrInvalidKey].
+func (k Key) Err() error { return k.inner().Err() }
+
+func (k *Key) inner() *key.Key { return (*key.Key)(k) }
