@@ -252,6 +252,9 @@ func BenchmarkCollection(b *testing.B) {
 				b.Run(fmt.Sprint(rows, "/", name), func(b *testing.B) {
 					db := newDatabase(b, e, d)
 					db.fill(rows)
+					if e.dialect == sqlkey.Postgres {
+						db.exec("ANALYZE posts") // plan as for a table that has been there a while
+					}
 					for b.Loop() {
 						db.key(allPosts)
 					}
