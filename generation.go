@@ -1,4 +1,90 @@
 package gencache
 
-// A Scope names something that can be touched.
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strconv"
+	"time"
+
+	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/touch"
+)
+
+// A Scope names something that values can depend on and that can be touched: a tenant, an outside API, the comments
+// of one post. It is plain text of up to 64 KiB, so that any language can touch it. Scopes that start with
+// "gencache:" are the store's own.
 type Scope string
+
+// ScopeOf returns the scope "kind/id". The ids 42 and "42" give the same one, and a UUID is spelled in lower case
+// with dashes.
+func ScopeOf[T ID](kind string, id T) Scope {
+	var text string
+	switch v := reflect.ValueOf(id); {
+	case v.CanInt():
+		text = strconv.FormatInt(v.Int(), 10)
+	case v.CanUint():
+		text = strconv.FormatUint(v.Uint(), 10)
+	case v.Kind() == reflect.String:
+		text = v.String()
+	default:
+		var b [16]byte
+		reflect.Copy(reflect.ValueOf(b[:]), v)
+		text = fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+	}
+	return Scope(kind + "/" + text)
+}
+
+// Generation returns the scope at its current generation, as a key or a part for [NewKey]. It makes no network call.
+//
+// Take it before reading the data, and afresh for each request: a key that holds an old generation always misses.
+// Such a key means something only to the store that made it.
+func (s *Store) Generation(scope Scope) Key { return Key(s.inner().Generation(string(scope))) }
+
+// Touch outdates every value that depends on the scopes, however many there are. No read that starts afterwards
+// gets one of them. Call it after the change has been committed.
+//
+// With a [Log], a nil error means that every process follows within [Config.MaxLag], and usually within
+// milliseconds. After an error the touch holds in this process, and is sent again until it arrives.
+func (s *Store) Touch(ctx context.Context, scopes ...Scope) error {
+	return s.inner().Touch(ctx, convertText[string](scopes))
+}
+
+// Sync waits until every touch that was made anywhere before the call holds in this process. Use it to let a user
+// read their own write on another process. Without a [Log] it returns at once.
+func (s *Store) Sync(ctx context.Context) error { return s.inner().Sync(ctx) }
+
+// DependOn makes the value that is being loaded depend on scopes, as if they were in its key. A touch counts from
+// the moment the outermost load began, so it may be called after the data was read.
+//
+// Like [ExpireAt] and [DontStore], it is called by a loader with the context that it was given, and does nothing
+// elsewhere. In a bulk loader it covers the whole batch. Values that are built from this one inherit it.
+func DependOn(ctx context.Context, scopes ...Scope) {
+	if f := engine.FrameOf(ctx); f != nil {
+		hashed := make([]touch.Scope, len(scopes))
+		for i, scope := range scopes {
+			hashed[i] = touch.NewScope(string(scope))
+		}
+		f.DependOn(hashed)
+	}
+}
+
+// ExpireAt makes the value that is being loaded expire no later than t. [Options.StaleFor] and
+// [Options.StaleIfError] do not extend it. If t has passed, the value is not stored.
+func ExpireAt(ctx context.Context, t time.Time) {
+	if f := engine.FrameOf(ctx); f != nil {
+		f.ExpireAt(t)
+	}
+}
+
+// DontStore keeps the value that is being loaded for this caller only. It is not stored, nor is anything built from
+// it, and callers that were waiting for it load their own.
+func DontStore(ctx context.Context) {
+	if f := engine.FrameOf(ctx); f != nil {
+		f.Withhold(engine.DontStore)
+	}
+}
+
+// Bypass returns a context in which reads miss, loads are neither stored nor shared, and Set deletes. Touch, Delete
+// and Clear still work. Use it inside a database transaction, whose reads others must not see.
+func Bypass(ctx context.Context) context.Context { return engine.Bypass(ctx) }

@@ -178,3 +178,8 @@ func (k *Key) appendIdentity(b []byte) []byte {
 	}
 	return append(b, tagEnd)
 }
+
+// SameAddress reports whether a and b have one identity and version.
+func SameAddress(a, b *Key) bool {
+	return a.hash == b.hash && a.version == b.version && a.num == b.num && a.stem == b.stem && a.text == b.text
+}

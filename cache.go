@@ -1,0 +1,127 @@
+package gencache
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/key"
+)
+
+// Options is the settings of a [Cache]. The zero value works.
+type Options[V any] struct {
+	// TTL is how long a value is fresh. With 0 it stays until it is evicted or outdated.
+	TTL time.Duration
+	// NotFoundTTL is how long "no such record" is remembered. With 0 it is not.
+	NotFoundTTL time.Duration
+	// StaleFor lets a fetch return a value for this long after its TTL, while one refresh runs in the background.
+	// It needs TTL and LoadTimeout. A value that was touched is never served.
+	StaleFor time.Duration
+	// StaleIfError lets a fetch return a value for this long after its TTL, if the load fails or the caller's
+	// deadline passes. It needs TTL. A value that was touched is never served.
+	StaleIfError time.Duration
+	// LoadTimeout, if positive, runs each load on its own goroutine for up to this long, even when all its callers
+	// have left. The loader's context keeps the values of the caller's.
+	LoadTimeout time.Duration
+
+	// Size returns the bytes that a value holds. By default they are measured by following its strings, slices,
+	// maps and pointers. Set it for values that point to something large and shared, or that changes.
+	Size func(V) int64
+
+	// Remote is a second level, read after memory and before the loader.
+	Remote Remote
+	// Codec encodes values for Remote. By default strings and bytes go as they are, and all else as JSON; [New] then
+	// refuses a type that JSON would change.
+	Codec Codec[V]
+	// Version keeps this build's values in Remote apart from those of other builds. Change it when the meaning of V
+	// changes, or its Codec. A change to the fields of V is noticed without it.
+	Version string
+}
+
+func (o *Options[V]) check() error {
+	errs := []error{
+		notNegative("Options.TTL", o.TTL),
+		notNegative("Options.NotFoundTTL", o.NotFoundTTL),
+		notNegative("Options.StaleFor", o.StaleFor),
+		notNegative("Options.StaleIfError", o.StaleIfError),
+		notNegative("Options.LoadTimeout", o.LoadTimeout),
+	}
+	if o.StaleFor > 0 && o.LoadTimeout == 0 {
+		errs = append(errs, errors.New("gencache: Options.StaleFor needs a LoadTimeout to bound its refresh"))
+	}
+	if (o.StaleFor > 0 || o.StaleIfError > 0) && o.TTL == 0 {
+		errs = append(errs, errors.New("gencache: Options.StaleFor and StaleIfError extend a TTL, and there is none"))
+	}
+	return errors.Join(errs...)
+}
+
+// A Cache is a named, typed view of a [Store]. It is safe for concurrent use. Its values are shared between
+// callers, so nobody may change one after storing or reading it.
+type Cache[V any] engine.Cache[V]
+
+// New adds a cache to s. The name appears in [Stats], and identifies the cache across processes. A name that is in
+// use is an error.
+func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
+	if s == nil {
+		return nil, errors.New("gencache: the store is nil")
+	}
+	if name == "" {
+		return nil, errors.New("gencache: the cache's name is empty")
+	}
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	options := engine.Options[V]{
+		Lifetimes: engine.Lifetimes{
+			TTL: o.TTL, NotFoundTTL: o.NotFoundTTL,
+			StaleFor: o.StaleFor, StaleIfError: o.StaleIfError, LoadTimeout: o.LoadTimeout,
+		},
+		Size: o.Size, Codec: o.Codec, Version: o.Version,
+	}
+	if o.Remote != nil {
+		options.Remote = remoteAdapter{o.Remote}
+	}
+	c, err := engine.New(s.inner(), name, options)
+	return (*Cache[V])(c), err
+}
+
+// Get returns the fresh value stored under k, from memory or else from the [Remote]. A hit in memory takes no lock
+// and allocates nothing.
+func (c *Cache[V]) Get(ctx context.Context, k Key) (V, bool) { return c.inner().Get(ctx, k.inner()) }
+
+// Set stores v under k. It can be read at once, and a load of k that is running will not replace it. Under a key
+// whose generation is outdated, Set does nothing.
+//
+// A value over an eighth of [Config.MaxBytes] gets [ErrTooLarge], and the key's previous value is gone.
+func (c *Cache[V]) Set(ctx context.Context, k Key, v V) error {
+	return c.inner().Set(ctx, []engine.Write[V]{{Key: key.Key(k), Value: v}})
+}
+
+// Delete removes every version of the keys' identities, including those that are being loaded. It does the valid
+// keys and reports the others. Values that were built from the deleted ones stay; [Store.Touch] reaches those.
+func (c *Cache[V]) Delete(ctx context.Context, keys ...Key) error {
+	return c.inner().Delete(ctx, sameLayout[key.Key](keys))
+}
+
+// Clear outdates every entry of the cache, in constant time. With a [Remote] and no [Log] it does nothing and
+// returns [errors.ErrUnsupported].
+func (c *Cache[V]) Clear(ctx context.Context) error { return c.inner().Clear(ctx) }
+
+// Fetch returns the value for k. On a miss it calls load and stores the result; concurrent callers share one load,
+// and each follows its own context.
+//
+// load says "no such record" with [ErrNotFound]. Its other errors are returned and never cached. It must pass its
+// context on to whatever it fetches, so that its value inherits their generations and deadlines.
+func (c *Cache[V]) Fetch(ctx context.Context, k Key, load func(context.Context) (V, error)) (V, error) {
+	return c.inner().Fetch(ctx, k.inner(), load)
+}
+
+// FetchAsync is [Cache.Fetch] without the wait: it returns at once, and calls done on another goroutine. The
+// callbacks for one key run one at a time, in the order of the calls. A panic in load reaches done as an error.
+// With a nil done it only warms the cache.
+func (c *Cache[V]) FetchAsync(ctx context.Context, k Key, load func(context.Context) (V, error), done func(V, error)) {
+	c.inner().FetchAsync(ctx, k.inner(), load, done)
+}
+
+func (c *Cache[V]) inner() *engine.Cache[V] { return (*engine.Cache[V])(c) }

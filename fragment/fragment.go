@@ -1,0 +1,88 @@
+// Package fragment caches the nested parts of a page, written as ordinary templates, with one cache read per level.
+//
+// Inside [Renderer.Render], a [Partial] does not run where it is called. It leaves a marker, and the template goes
+// on. When the template has returned, all its markers are read from the cache at once, the misses are rendered in
+// the same way, and the results are put in place. The output is what plain rendering would have given.
+//
+// So the output of a partial or a [Hole] must be written as it is, as HTML content. A template that escapes, cuts
+// or drops it, as html/template does inside attributes, scripts and styles, gets an error.
+package fragment
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/unfold"
+)
+
+// Options is the settings of a [Renderer].
+type Options struct {
+	// Version is required, and must change whenever any template does: use [Digest], or a build id.
+	Version string
+	// Vary returns what every fragment depends on besides its record, such as the locale or the theme.
+	Vary func(context.Context) string
+	// Holes write the output of each [Hole], by name, with the context given to Render. They must escape what they
+	// write.
+	Holes map[string]func(ctx context.Context, w io.Writer, arg string) error
+	// TTL is how long a fragment is fresh. With 0 it stays until it is evicted or outdated.
+	TTL time.Duration
+	// Remote shares fragments between processes.
+	Remote gencache.Remote
+}
+
+// A Renderer is a cache of fragments. It is safe for concurrent use.
+type Renderer struct {
+	cache *engine.Cache[output]
+	vary  func(context.Context) string
+	holes map[string]func(ctx context.Context, w io.Writer, arg string) error
+}
+
+// New adds a cache of fragments to s, under name.
+func New(s *gencache.Store, name string, o Options) (*Renderer, error) {
+	if o.Version == "" {
+		return nil, errors.New("fragment: Options.Version is required, so that a template edit takes effect; see Digest")
+	}
+	for name, fill := range o.Holes {
+		if fill == nil {
+			return nil, fmt.Errorf("fragment: Options.Holes[%q] is nil", name)
+		}
+	}
+	c, err := gencache.New(s, name, gencache.Options[output]{
+		TTL: o.TTL, Remote: o.Remote, Version: o.Version, Size: output.size, Codec: outputCodec{},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Renderer{(*engine.Cache[output])(c), o.Vary, maps.Clone(o.Holes)}, nil
+}
+
+// maxNesting bounds renders inside renders, which a hole that leads back to itself would start for ever.
+const maxNesting = 100
+
+// Render runs page, which is not cached itself, resolves the partials that it calls, fills the holes, and writes
+// the result to w in one call. On any error before that it writes nothing.
+//
+// page must pass its context to the partials. They may nest 1,000 deep.
+func (r *Renderer) Render(ctx context.Context, w io.Writer, page func(context.Context, io.Writer) error) error {
+	if page == nil || w == nil {
+		return errors.New("fragment: the page or the writer is nil")
+	}
+	x := &render{Renderer: r, nonce: rand.Text(), walk: unfold.Begin[*call](ctx, r.cache)}
+	if outer := bodyOf(ctx); outer != nil {
+		if x.nesting = outer.render.nesting + 1; x.nesting > maxNesting {
+			return fmt.Errorf("fragment: renders are nested over %d deep", maxNesting)
+		}
+	}
+	out, err := x.resolve(ctx, page)
+	if err != nil {
+		return err
+	}
+	return x.write(ctx, w, out)
+}

@@ -1,0 +1,143 @@
+package fragment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"html/template"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/gencache/gencache"
+)
+
+// A Partial is a cached piece of a page, rendered from a record of type R.
+//
+// Its key must change when anything that it shows does, nested partials included, or else those must depend on a
+// scope: a fragment inherits the generations and deadlines of what is inside it, but not their record versions.
+type Partial[R any] struct {
+	// Name sets this partial's fragments apart from those of the renderer's other partials.
+	Name string
+	// Key returns the key of a record's fragment.
+	Key func(R) gencache.Key
+	// Preload, which is optional, fills in missed[i] with what Body needs, in one query. It is called once per
+	// level, for the records that missed. What it depends on applies to all of them.
+	//
+	// If it puts another version of the record there, that is rendered but not stored. Another record is an error.
+	Preload func(ctx context.Context, missed []R) error
+	// Body renders one record. It runs after the template that called the partial has returned, so what r points
+	// to must not change meanwhile; a record whose key did is an error.
+	Body func(ctx context.Context, w io.Writer, r R) error
+}
+
+// Render writes the fragment of r to w.
+//
+// Inside [Renderer.Render] it writes a marker that stands for the fragment, or, from another cache's loader, the
+// fragment itself. Outside, it renders without the cache.
+func (p *Partial[R]) Render(ctx context.Context, w io.Writer, r R) error {
+	if p == nil || p.Name == "" || p.Key == nil || p.Body == nil {
+		return errors.New("fragment: a Partial needs a Name, a Key and a Body")
+	}
+	b := bodyOf(ctx)
+	if b == nil || b.render.Renderer == nil {
+		return p.renderUncached(ctx, w, r)
+	}
+	if !b.defers(ctx) {
+		return b.render.Render(ctx, w, func(ctx context.Context, w io.Writer) error { return p.Render(ctx, w, r) })
+	}
+	c := &call{bound: &boundPartial[R]{p, r}, name: p.Name, key: p.Key(r), ctx: ctx}
+	if err := c.key.Err(); err != nil {
+		return c.wrap(err)
+	}
+	if b.render.vary != nil {
+		c.vary = b.render.vary(ctx)
+	}
+	_, err := io.WriteString(w, b.mark(slot{call: c}))
+	return err
+}
+
+// HTML is [Partial.Render] for a [template.FuncMap].
+func (p *Partial[R]) HTML(ctx context.Context, r R) (template.HTML, error) {
+	var out strings.Builder
+	if err := p.Render(ctx, &out, r); err != nil {
+		return "", err
+	}
+	return template.HTML(out.String()), nil //nolint:gosec // a marker, or what Body wrote
+}
+
+func (p *Partial[R]) renderUncached(ctx context.Context, w io.Writer, r R) error {
+	x, records := &render{}, []R{r}
+	ctx = x.atOnce(ctx)
+	if p.Preload != nil {
+		if err := p.Preload(ctx, records); err != nil {
+			return err
+		}
+	}
+	if err := p.Body(ctx, w, records[0]); err != nil {
+		return err
+	}
+	return x.failure()
+}
+
+// call is one use of a partial, whose body has been put off.
+type call struct {
+	bound
+	name   string
+	vary   string
+	key    gencache.Key
+	ctx    context.Context // where it was called, for its values
+	layout layout          // once its body has run
+}
+
+func (c *call) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("fragment: partial %q: %w", c.name, err)
+}
+
+// bound is a partial with its record, without their type.
+type bound interface {
+	currentKey() gencache.Key
+	// preload runs Preload for calls, which are of the same partial.
+	preload(ctx context.Context, calls []*call) error
+	body(ctx context.Context, w io.Writer) error
+	// source tells partials apart, but not copies of one that a function makes each time it runs.
+	source() source
+}
+
+type source struct {
+	record reflect.Type
+	body   uintptr
+}
+
+type boundPartial[R any] struct {
+	partial *Partial[R]
+	record  R
+}
+
+func (b *boundPartial[R]) currentKey() gencache.Key { return b.partial.Key(b.record) }
+
+func (b *boundPartial[R]) body(ctx context.Context, w io.Writer) error {
+	return b.partial.Body(ctx, w, b.record)
+}
+
+func (b *boundPartial[R]) source() source {
+	return source{reflect.TypeFor[R](), reflect.ValueOf(b.partial.Body).Pointer()}
+}
+
+func (b *boundPartial[R]) preload(ctx context.Context, calls []*call) error {
+	if b.partial.Preload == nil {
+		return nil
+	}
+	records := make([]R, len(calls))
+	for i, c := range calls {
+		records[i] = c.bound.(*boundPartial[R]).record
+	}
+	err := b.partial.Preload(ctx, records)
+	for i, c := range calls {
+		c.bound.(*boundPartial[R]).record = records[i]
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/work"
+)
+
+// follow reads the log until the store closes.
+func (f *Feed) follow(tried func()) {
+	defer f.alarm.Stop()
+	var wait time.Duration
+	for {
+		before := f.Table.Head()
+		err := f.catchUp(f.Group.Context(), wait)
+		tried()
+		// Two waits pass between the start of one read and the end of the next, well before the alarm.
+		wait = f.MaxLag / 8
+		switch {
+		case err != nil:
+			wait = 0
+			if !f.Group.Sleep(f.retryAfter()) {
+				return
+			}
+		case f.Table.Head() == before:
+			f.Group.Sleep(time.Millisecond) // a Log that does not wait must not be read in a spin
+		}
+	}
+}
+
+// Sync returns once every touch that the log acknowledged before the call has been heard.
+func (f *Feed) Sync(ctx context.Context) error {
+	if f.Log == nil {
+		return nil
+	}
+	_, err := work.Await(ctx, f.Group, func() (struct{}, error) {
+		_ = f.flush(ctx) // unsent touches hold here already, and this is only a good moment to send them
+		return struct{}{}, f.catchUp(ctx, 0)
+	})
+	if err != nil {
+		return fmt.Errorf("gencache: reading the touch log: %w", err)
+	}
+	return nil
+}
+
+// catchUp reads to the head of the log.
+func (f *Feed) catchUp(ctx context.Context, wait time.Duration) error {
+	for ; ; wait = 0 {
+		f.mu.Lock()
+		doubts, ackedIn := f.doubts, slices.Clone(f.ackedIn)
+		f.mu.Unlock()
+		began := f.Clock.Now()
+		at, atHead, err := f.read(ctx, wait)
+		f.report(&f.reading, err)
+		if err != nil {
+			return err
+		}
+		if !atHead {
+			continue
+		}
+		f.heard(began, doubts)
+		if f.forget(ackedIn, at.Epoch) {
+			// Others may have moved to the new epoch first, and loaded values that touches made here should have
+			// outdated. A failure leaves this in the outbox.
+			_, _ = f.Touch(context.WithoutCancel(ctx), []string{touch.Reset})
+		}
+		return nil
+	}
+}
+
+func (f *Feed) read(ctx context.Context, wait time.Duration) (at touch.Position, atHead bool, err error) {
+	asked := f.Table.Now().Position
+	page, err := work.Call(ctx, f.Group, wait+max(f.Timeout, f.MaxLag/4), func(ctx context.Context) (touch.Page, error) {
+		return f.Log.Read(ctx, asked, wait)
+	})
+	if err != nil {
+		return at, false, err
+	}
+	if page.From.Epoch == 0 || page.From.Epoch != page.Head.Epoch || len(page.Scopes) == 0 && page.From.Seq < page.Head.Seq {
+		return at, false, fmt.Errorf("the Log returned an impossible page: %d scopes from %v, head %v",
+			len(page.Scopes), page.From, page.Head)
+	}
+	at = f.Table.Hear(asked, page)
+	return at, reached(at, page.Head), nil
+}
+
+func reached(at, goal touch.Position) bool { return at.Epoch == goal.Epoch && at.Seq >= goal.Seq }
+
+// heard notes that a read, which began at the given time and count of doubts, reached the head.
+func (f *Feed) heard(began work.Time, doubts int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for ; f.resolved < doubts; f.resolved++ {
+		f.Table.Heard(touch.Everything)
+	}
+	if int64(began) < f.heardAt.Load() {
+		return
+	}
+	f.heardAt.Store(int64(began))
+	// The alarm comes half of MaxLag early, so that a late timer does no harm.
+	if left := time.Duration(began.Add(f.MaxLag/2) - f.Clock.Now()); left > 0 {
+		f.doubtful.Store(false)
+		f.alarm.Reset(left)
+	}
+}
+
+// forget drops those of epochs that are not the current one from ackedIn, and reports whether it dropped any.
+func (f *Feed) forget(epochs []uint64, current uint64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	before := len(f.ackedIn)
+	f.ackedIn = slices.DeleteFunc(f.ackedIn, func(e uint64) bool { return e != current && slices.Contains(epochs, e) })
+	return len(f.ackedIn) < before
+}

@@ -1,0 +1,117 @@
+package memory
+
+import (
+	"math/bits"
+	"sync"
+
+	"github.com/dgraph-io/ristretto/v2"
+)
+
+// region is the main region: a Ristretto cache, which decides what is admitted and what is evicted.
+//
+// Ristretto applies writes on its own goroutine, drops them when its buffer is full, and panics when Close races
+// with anything. So Memory.mu is held for every method but count, and offers come in rounds that collect ends.
+type region struct {
+	closing sync.RWMutex // held to replace cache, and shared by count
+	cache   *ristretto.Cache[uint64, *Node]
+
+	entries int   // how many the frequency sketch was sized for
+	bytes   int64 // of the nodes held or offered
+	offered int   // in this round
+
+	mu      sync.Mutex // never held around a call into Ristretto, whose goroutine takes it
+	dropped []drop
+	spare   []drop
+}
+
+// drop is a node that Ristretto let go of.
+type drop struct {
+	node     *Node
+	rejected bool // never admitted, as opposed to evicted
+}
+
+const (
+	// maxRound keeps a round, with the deletes queued before it, from overflowing Ristretto's buffer.
+	maxRound = 1024
+
+	// countersPerEntry is rounded down to a power of two in all. Ristretto's four sketch rows collide together, so
+	// it needs more than the 10 that its manual suggests.
+	countersPerEntry = 32
+)
+
+// open starts an empty Ristretto cache whose sketch suits the given number of entries.
+func (r *region) open(entries int, maxCost int64) {
+	counters := int64(1) << (bits.Len(uint(max(entries, 16)*countersPerEntry)) - 1)
+	cache, err := ristretto.NewCache(&ristretto.Config[uint64, *Node]{
+		// Ristretto rounds the sketch up to counters again, and at 13/16 its doorkeeper takes half the memory.
+		NumCounters:            counters / 16 * 13,
+		MaxCost:                max(maxCost, 1),
+		BufferItems:            64,
+		IgnoreInternalCost:     true,
+		TtlTickerDurationInSec: 3600, // entries keep their own deadlines
+		OnEvict:                func(item *ristretto.Item[*Node]) { r.note(item.Value, false) },
+		OnReject:               func(item *ristretto.Item[*Node]) { r.note(item.Value, true) },
+	})
+	if err != nil {
+		panic(err) // every field above is positive
+	}
+	r.swap(cache)
+	r.entries = entries
+}
+
+// swap closes the Ristretto cache, forgets its nodes and takes next, which may be nil.
+func (r *region) swap(next *ristretto.Cache[uint64, *Node]) {
+	r.closing.Lock()
+	old := r.cache
+	r.cache = next
+	r.closing.Unlock()
+	old.Close()
+	r.dropped, r.bytes, r.offered = nil, 0, 0
+}
+
+func (r *region) note(n *Node, rejected bool) {
+	if n == nil { // evicted just as it was removed
+		return
+	}
+	r.mu.Lock()
+	r.dropped = append(r.dropped, drop{n, rejected})
+	r.mu.Unlock()
+}
+
+// count tells the sketch of one use of hash.
+func (r *region) count(hash uint64) {
+	if r.closing.TryRLock() {
+		r.cache.Get(hash)
+		r.closing.RUnlock()
+	}
+}
+
+func (r *region) offer(n *Node) {
+	r.bytes += int64(n.Cost)
+	r.offered++
+	if !r.cache.Set(n.Hash, n, int64(n.Cost)) {
+		r.note(n, true)
+	}
+}
+
+// remove takes n out. It must be followed by collect before n's hash is offered again: Ristretto would take that
+// offer for an update, and then apply this delete to it.
+func (r *region) remove(n *Node) {
+	r.bytes -= int64(n.Cost)
+	r.cache.Del(n.Hash)
+}
+
+// collect waits until Ristretto has decided on every offer, and reports the nodes that it let go of.
+func (r *region) collect(report func(drop)) {
+	r.cache.Wait()
+	r.offered = 0
+	r.mu.Lock()
+	dropped := r.dropped
+	r.dropped = r.spare
+	r.mu.Unlock()
+	for _, d := range dropped {
+		report(d)
+	}
+	clear(dropped)
+	r.spare = dropped[:0]
+}

@@ -1,0 +1,52 @@
+package gencache
+
+import "time"
+
+// Stats is a snapshot of a store's counters. Counts run from the store's start.
+type Stats struct {
+	Bytes    int64 // in memory, overhead included
+	MaxBytes int64
+
+	RemoteErrors uint64 // calls to a Remote that failed or timed out
+	LogErrors    uint64 // the same for the Log
+
+	// LogLag is the most by which this process can be behind the Log. A quiet log is asked again every eighth of
+	// MaxLag, so up to a quarter of MaxLag is normal. Without a Log it is 0.
+	LogLag time.Duration
+	// UnsentTouches is how many scopes are waiting to be sent to the Log again.
+	UnsentTouches int
+
+	Caches map[string]CacheStats // by name
+}
+
+// CacheStats is the counters of one [Cache]. A key that is read counts as one of Hits, RemoteHits, StaleHits and
+// Misses. A miss that StaleIfError answers counts as a stale hit too.
+type CacheStats struct {
+	Hits       uint64 // answered from memory, remembered not-founds included
+	RemoteHits uint64
+	StaleHits  uint64
+	Misses     uint64
+
+	Loads       uint64        // calls of a loader; for a tree or a page, levels that were expanded
+	LoadErrors  uint64        // loads that failed, timed out or panicked; ErrNotFound is no failure
+	LoadTime    time.Duration // of all loads together
+	SharedLoads uint64        // misses that another caller's load answered
+
+	CodecErrors uint64 // values that could not be encoded for the Remote, or came back damaged
+	Evictions   uint64
+	Entries     int64 // in memory, outdated ones included until they are evicted
+	Bytes       int64
+}
+
+// Stats returns the counters of the store and its caches.
+func (s *Store) Stats() Stats {
+	in := s.inner().Stats()
+	out := Stats{
+		Bytes: in.Bytes, MaxBytes: in.MaxBytes, RemoteErrors: in.RemoteErrors, LogErrors: in.LogErrors,
+		LogLag: in.LogLag, UnsentTouches: in.UnsentTouches, Caches: make(map[string]CacheStats, len(in.Caches)),
+	}
+	for name, c := range in.Caches {
+		out.Caches[name] = CacheStats(c)
+	}
+	return out
+}

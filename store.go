@@ -1,0 +1,68 @@
+package gencache
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/gencache/gencache/internal/engine"
+)
+
+// Config is the settings of a [Store]. The zero value works.
+type Config struct {
+	// MaxBytes is the memory for all of the store's caches, overhead included. The default is 64 MiB.
+	MaxBytes int64
+	// Log shares touches, deletes and clears with other processes.
+	Log Log
+	// MaxLag is how long a touch made elsewhere may go unnoticed when the Log cannot be heard. The default is 5 s.
+	MaxLag time.Duration
+	// RemoteTimeout bounds each call to a [Remote], and each append to the Log. The default is 250 ms.
+	RemoteTimeout time.Duration
+	// Logger is told when trouble with a Remote or the Log starts and ends, and of panics that no caller can be
+	// given. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Store holds the memory and the generations of a process. Make one, and a [Cache] in it for each kind of value.
+// It is safe for concurrent use.
+type Store engine.Store
+
+// NewStore starts a store. With a [Log] it first replays that, for 2 s at most, so that values in a remote can be
+// used at once. A log that is away is no error.
+func NewStore(c Config) (*Store, error) {
+	err := errors.Join(
+		notNegative("Config.MaxBytes", c.MaxBytes),
+		notNegative("Config.MaxLag", c.MaxLag),
+		notNegative("Config.RemoteTimeout", c.RemoteTimeout),
+	)
+	if err != nil {
+		return nil, err
+	}
+	config := engine.Config{
+		MaxBytes:      cmp.Or(c.MaxBytes, 64<<20),
+		MaxLag:        cmp.Or(c.MaxLag, 5*time.Second),
+		RemoteTimeout: cmp.Or(c.RemoteTimeout, 250*time.Millisecond),
+		Logger:        cmp.Or(c.Logger, slog.Default()),
+	}
+	if c.Log != nil {
+		config.Log = logAdapter{c.Log}
+	}
+	return (*Store)(engine.NewStore(config)), nil
+}
+
+func notNegative[T ~int64](name string, v T) error {
+	if v < 0 {
+		return fmt.Errorf("gencache: %s is negative: %v", name, v)
+	}
+	return nil
+}
+
+// Close frees the store's memory and stops its goroutines, waiting a second at most. It is safe at any moment, and
+// more than once. Afterwards reads miss, and writes and fetches return [ErrClosed].
+//
+// Its error reports touches that never reached the [Log]. The clients behind a Log or a [Remote] stay open.
+func (s *Store) Close() error { return s.inner().Close() }
+
+func (s *Store) inner() *engine.Store { return (*engine.Store)(s) }
