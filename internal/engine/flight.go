@@ -3,6 +3,7 @@ package engine
 import (
 	"sync"
 
+	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/touch"
 	"github.com/gencache/gencache/internal/work"
 )
