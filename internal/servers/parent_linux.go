@@ -1,0 +1,6 @@
+package servers
+
+import "syscall"
+
+// dieWithParent keeps a test that panics or times out from leaving its servers behind.
+func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
