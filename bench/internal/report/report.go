@@ -1,0 +1,91 @@
+// Package report renders measurements as Markdown, and puts them into a page.
+package report
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// A Report is the outcome of one section.
+type Report struct {
+	Verdicts []Verdict
+	Charts   []Chart
+	Tables   []Table
+}
+
+// A Verdict compares a measurement with its target.
+type Verdict struct {
+	Target   string
+	Measured string
+	Met      bool
+}
+
+// A Chart is an image that lies in the folder "images" beside the page.
+type Chart struct {
+	File string
+	Alt  string
+	SVG  string
+}
+
+// A Table has labels in its first column and figures in the others.
+type Table struct {
+	Title  string
+	Header []string
+	Rows   [][]string
+}
+
+// Add appends a row.
+func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+// Markdown renders r. Columns are padded, so that it reads well in a terminal too.
+func (r Report) Markdown() string {
+	var parts []string
+	if len(r.Verdicts) > 0 {
+		t := Table{Header: []string{"target", "measured", "verdict"}}
+		for _, v := range r.Verdicts {
+			verdict := "met"
+			if !v.Met {
+				verdict = "**missed**"
+			}
+			t.Add(v.Target, v.Measured, verdict)
+		}
+		parts = append(parts, t.markdown(":-"))
+	}
+	for _, c := range r.Charts {
+		parts = append(parts, fmt.Sprintf("![%s](images/%s)\n", c.Alt, c.File))
+	}
+	for _, t := range r.Tables {
+		if len(t.Rows) > 0 {
+			parts = append(parts, t.Title+"\n", t.markdown("-:"))
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// markdown aligns every column but the first as align says, which is ":-" or "-:".
+func (t Table) markdown(align string) string {
+	rows := append([][]string{t.Header}, t.Rows...)
+	widths := make([]int, len(t.Header))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell), 3)
+		}
+	}
+	rule := make([]string, len(widths))
+	for i, w := range widths {
+		if i > 0 && align == "-:" {
+			rule[i] = strings.Repeat("-", w-1) + ":"
+			continue
+		}
+		rule[i], widths[i] = strings.Repeat("-", w), -w // fmt pads a negative width on the right
+	}
+	var b strings.Builder
+	for _, row := range append([][]string{t.Header, rule}, t.Rows...) {
+		for i, cell := range row {
+			fmt.Fprintf(&b, "| %*s ", widths[i], cell)
+		}
+		b.WriteString("|\n")
+	}
+	return b.String()
+}

@@ -1,0 +1,54 @@
+package speed
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/bench/internal/report"
+	"github.com/gencache/gencache/bench/internal/run"
+	"github.com/gencache/gencache/bench/internal/timing"
+)
+
+// sameTime is how far apart two times may be and still count as equal.
+const sameTime = 1.1
+
+// timeTouch adds the time of Touch with one dependent and with very many to r.
+func timeTouch(c run.Config, r *report.Report) {
+	const scope gencache.Scope = "tenant/1"
+	f := newFixture(1, variants[0])
+	defer f.close()
+
+	many := c.Scaled(1_000_000)
+	var contenders []timing.Contender
+	first := map[string]time.Duration{}
+	for _, dependents := range []int{1, many} {
+		cache, name := f.newOurs(2*many), report.Count(dependents)
+		generation := cache.store.Generation(scope)
+		for id := range dependents {
+			check(cache.Set(ctx, gencache.NewKey(generation, id), value))
+		}
+		f.garbage = true
+		f.collect()
+		// Only this call finds the dependents alive, so any work that a touch does for each would show here.
+		start := time.Now()
+		check(cache.store.Touch(ctx, scope))
+		first[name] = time.Since(start)
+		contenders = append(contenders, timing.Shared(name, func(int) int {
+			return missed(cache.store.Touch(ctx, scope) == nil)
+		}))
+	}
+	results := timing.Compare(c, 1, contenders)
+
+	t := report.Table{Title: "`Touch`, with no `Log`:", Header: []string{"dependents", "first call, one sample", "later calls"}}
+	for _, contender := range contenders {
+		t.Add(contender.Name, report.Time(float64(first[contender.Name])), report.Time(results[contender.Name].Nanos))
+	}
+	ratio := results[report.Count(many)].Nanos / results["1"].Nanos
+	r.Tables = append(r.Tables, t)
+	r.Verdicts = append(r.Verdicts, report.Verdict{
+		Target:   fmt.Sprintf("`Touch` with %s dependents: at most %g × the time with one", report.Count(many), sameTime),
+		Measured: fmt.Sprintf("%.2f", ratio),
+		Met:      ratio <= sameTime,
+	})
+}

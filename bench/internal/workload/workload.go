@@ -1,0 +1,2 @@
+// Package workload generates and reads sequences of reads and touches.
+package workload

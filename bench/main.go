@@ -1,0 +1,83 @@
+// Bench measures gencache beside other caches. It prints its tables, and with -write puts them into
+// docs/performance.md, which describes the method. Run it from the repository's root:
+//
+//	go run ./bench -quick
+//	go run ./bench -sections speed -rows '^getmulti/100k/plain/1' -caches gencache -rounds 300 -cpuprofile cpu.prof
+//	scripts/with-databases go run ./bench -traces FOLDER -write
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime/pprof"
+	"sync"
+	"time"
+
+	"github.com/gencache/gencache/bench/internal/report"
+	"github.com/gencache/gencache/bench/internal/run"
+	"github.com/gencache/gencache/bench/internal/speed"
+)
+
+type section struct {
+	name string
+	run  func(run.Config) (report.Report, error)
+}
+
+var sections = []section{
+	{"speed", speed.Run},
+}
+
+func main() {
+	if err := bench(os.Args[1:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func bench(args []string, stdout, stderr io.Writer) error {
+	o, err := parse(args, stderr)
+	if err != nil {
+		return err
+	}
+	if o.cpuProfile != "" {
+		file, err := os.Create(o.cpuProfile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		defer pprof.StopCPUProfile()
+		o.Ready = sync.OnceFunc(func() {
+			if err := pprof.StartCPUProfile(file); err != nil {
+				o.Progress.Print(err)
+			}
+		})
+	}
+	var errs []error
+	for _, s := range o.sections {
+		if err := o.runSection(s, stdout); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (o options) runSection(s section, stdout io.Writer) error {
+	start := time.Now()
+	r, err := s.run(o.Config)
+	if err != nil {
+		return err
+	}
+	if r.Markdown() == "" {
+		o.Progress.Printf("%s: no table for this choice of rows and caches", s.name)
+		return nil
+	}
+	footer := machine(o.Config, time.Since(start))
+	fmt.Fprintf(stdout, "\n## %s\n\n%s\n%s\n", s.name, r.Markdown(), footer)
+	if !o.write {
+		return nil
+	}
+	return r.Write(o.docs, s.name, footer)
+}
