@@ -32,14 +32,6 @@ type Cache[K comparable, V any] interface {
 	Close()
 }
 
-// Must panics on an error that only a mistake in this module can cause.
-func Must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // OtterCache is otter, with the rest of its methods in reach.
 type OtterCache[K comparable, V any] struct{ *otter.Cache[K, V] }
 

@@ -25,7 +25,6 @@ const (
 var (
 	ctx   = context.Background()
 	value = strings.Repeat("v", 64)
-	epoch = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
 type record struct {
@@ -33,7 +32,7 @@ type record struct {
 	updated time.Time
 }
 
-func recordOf(id int64) record { return record{id, epoch.Add(time.Duration(id))} }
+func recordOf(id int64) record { return record{id, peers.UpdatedAt(id)} }
 
 // structKey is the fastest key that a peer's user can write.
 type structKey struct {

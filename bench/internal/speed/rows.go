@@ -236,7 +236,7 @@ func touched(f *fixture) []entrant {
 			return func(i int) int {
 				if i%512 == 0 {
 					if now := time.Since(start).Milliseconds(); last.Swap(now) != now && touch {
-						check(c.store.Touch(ctx, gencache.ScopeOf("unrelated", now)))
+						peers.Check(c.store.Touch(ctx, gencache.ScopeOf("unrelated", now)))
 					}
 				}
 				_, ok := c.Get(ctx, c.keys[i&f.mask])
@@ -268,10 +268,4 @@ func set(f *fixture) []entrant {
 		}
 	}
 	return []entrant{{peers.Gencache, build}, f.ristretto().set(f)}
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/bench/internal/peers"
 	"github.com/gencache/gencache/bench/internal/report"
 	"github.com/gencache/gencache/bench/internal/run"
 	"github.com/gencache/gencache/bench/internal/timing"
@@ -26,13 +27,13 @@ func timeTouch(c run.Config, r *report.Report) {
 		cache, name := f.newOurs(2*many), report.Count(dependents)
 		generation := cache.store.Generation(scope)
 		for id := range dependents {
-			check(cache.Set(ctx, gencache.NewKey(generation, id), value))
+			peers.Check(cache.Set(ctx, gencache.NewKey(generation, id), value))
 		}
 		f.garbage = true
 		f.collect()
 		// Only this call finds the dependents alive, so any work that a touch does for each would show here.
 		start := time.Now()
-		check(cache.store.Touch(ctx, scope))
+		peers.Check(cache.store.Touch(ctx, scope))
 		first[name] = time.Since(start)
 		contenders = append(contenders, timing.Shared(name, func(int) int {
 			return missed(cache.store.Touch(ctx, scope) == nil)
