@@ -89,6 +89,9 @@ func (x *render) expand(ctx context.Context, missed []*node) error {
 		}
 	}
 	for _, n := range missed {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if err := x.runBody(ctx, n); err != nil {
 			return err
 		}

@@ -19,7 +19,10 @@ import (
 // MaxDepth is the most levels that a walk expands.
 const MaxDepth = 1000
 
-var errCycle = errors.New("gencache: cycle in the data")
+var (
+	errCycle   = errors.New("gencache: cycle in the data")
+	errCrashed = errors.New("gencache: building a node panicked or ended its goroutine")
+)
 
 // Node is one distinct key of a walk.
 type Node[N, V any] struct {
@@ -82,12 +85,13 @@ func (w *Walk[N, V]) ForAll(ctx context.Context, nodes []*Node[N, V], f func(con
 		keys[i] = &n.Key
 	}
 	frame := w.batch.NewFrame(keys...)
-	err := f(frame.Context(ctx))
-	deps := frame.Close()
-	for _, n := range nodes {
-		n.Frame.Add(deps)
-	}
-	return err
+	defer func() {
+		deps := frame.Close()
+		for _, n := range nodes {
+			n.Frame.Add(deps)
+		}
+	}()
+	return f(frame.Context(ctx))
 }
 
 // Run returns the values of the roots.
@@ -150,9 +154,9 @@ func (w *Walk[N, V]) descend() error {
 	}) {
 		return engine.ErrCycle
 	}
-	began := time.Now()
+	began, err := time.Now(), errCrashed
+	defer func() { w.batch.CountLoad(len(missed), time.Since(began), err) }()
 	err = w.Expand(missed)
-	w.batch.CountLoad(len(missed), time.Since(began), err)
 	for _, n := range missed {
 		if n.pending == 0 {
 			w.ready = append(w.ready, n)
@@ -190,26 +194,37 @@ func (w *Walk[N, V]) sort(nodes []*Node[N, V]) (mine []*Node[N, V], err error) {
 func (w *Walk[N, V]) ascend() error {
 	built := w.ready
 	w.ready = nil
-	err := w.batch.Err()
 	for i, n := range built {
-		if err == nil {
-			n.Value, err = w.Build(n, values(n.children))
+		if err := w.build(n); err != nil {
+			w.batch.Commit(itemsOf(built[:i]))
+			return err
 		}
-		if err != nil {
-			built = built[:i]
-			break
-		}
-		for _, child := range n.children {
-			n.Frame.Add(child.Deps)
-		}
-		n.Found = true
-		n.Depend(n.Frame.Close())
 	}
 	w.batch.Commit(itemsOf(built))
-	if err == nil {
-		_, err = w.sort(built)
-	}
+	_, err := w.sort(built)
 	return err
+}
+
+// build gives n its outcome. Its level has been counted as one load, so only a failure is counted here.
+func (w *Walk[N, V]) build(n *Node[N, V]) error {
+	if err := w.batch.Err(); err != nil {
+		return err
+	}
+	for _, child := range n.children {
+		n.Frame.Add(child.Deps)
+	}
+	err := errCrashed
+	defer func() {
+		if err != nil {
+			w.batch.CountLoad(1, 0, err)
+		}
+	}()
+	if n.Value, err = w.Build(n, values(n.children)); err != nil {
+		return err
+	}
+	n.Found = true
+	n.Depend(n.Frame.Close())
+	return nil
 }
 
 // await waits for the nodes that others are loading. Everything that could be done without them has been.
