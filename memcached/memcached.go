@@ -2,6 +2,9 @@
 //
 // memcached cannot carry touches between processes. Pair it with a [gencache.Log], such as that of rediscache;
 // without one, only entries with no generations are shared.
+//
+// The package speaks the four commands that it needs itself. gomemcache, the established client, takes a round trip
+// for every value that it writes and has no contexts, and the clients that pipeline writes are still young.
 package memcached
 
 import (

@@ -1,4 +1,4 @@
--- The log, layout 1: one stream whose entry IDs are <epoch>-<seq>. docs/redis-log.md describes it.
+-- The log, layout 1: one stream whose entry IDs are <epoch>-<seq>. docs/formats.md describes it.
 --
 --   KEYS[1], ARGV = retain, 'append', scope...          returns {epoch, head}
 --   KEYS[1], ARGV = retain, 'read', epoch, seq, count   returns {epoch, head, from, scope...}
@@ -25,8 +25,8 @@ local function id(epoch, seq)
   return epoch .. '-' .. text(seq)
 end
 
-local function position(entry)
-  local epoch, seq = string.match(entry[1], '(%d+)-(%d+)')
+local function position(entry_id)
+  local epoch, seq = string.match(entry_id, '(%d+)-(%d+)')
   return epoch, tonumber(seq)
 end
 
@@ -71,7 +71,7 @@ local function open()
     call('XTRIM', key, 'MAXLEN', '~', retain)
     local last = call('XREVRANGE', key, '+', '-', 'COUNT', 1)[1]
     if last then
-      local epoch, head = position(last)
+      local epoch, head = position(last[1])
       if is_sealed(epoch) then
         return epoch, head
       end
@@ -83,10 +83,11 @@ end
 local epoch, head = open()
 
 if operation == 'append' then
+  local last
   for i = 3, #ARGV do
-    head = head + 1
-    call('XADD', key, id(epoch, head), 'scope', ARGV[i])
+    last = call('XADD', key, '*', 'scope', ARGV[i])
   end
+  epoch, head = position(last)
   return {epoch, text(head)}
 end
 
@@ -98,8 +99,8 @@ end
 -- A reader that is past the head, or a hole, proves that someone edited the stream or put back an older copy.
 local entries = call('XRANGE', key, id(epoch, math.min(after, head) + 1), '+', 'COUNT', ARGV[5])
 if #entries > 0 then
-  local _, first = position(entries[1])
-  local _, last = position(entries[#entries])
+  local _, first = position(entries[1][1])
+  local _, last = position(entries[#entries][1])
   if last - first + 1 == #entries then
     local page = {epoch, text(head), text(first - 1)}
     for i, entry in ipairs(entries) do

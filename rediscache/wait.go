@@ -51,9 +51,12 @@ func (l *log) block(ctx context.Context, server redis.UniversalClient, head genc
 		Count:   1,
 		Block:   max(wait, time.Millisecond), // zero would block for ever
 	}).Err()
-	// The script deals with a key that has been replaced, and follows one that has moved to another node.
-	if errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "WRONGTYPE") ||
-		redis.HasErrorPrefix(err, "MOVED") || redis.HasErrorPrefix(err, "ASK") {
+	switch {
+	case errors.Is(err, redis.Nil), redis.HasErrorPrefix(err, "WRONGTYPE"): // the script replaces such a key
+		return nil
+	case redis.HasErrorPrefix(err, "MOVED"), redis.HasErrorPrefix(err, "ASK"):
+		// The script follows the key to another node. This fails at once until the slot has settled there.
+		time.Sleep(pollEvery)
 		return nil
 	}
 	return err

@@ -3,6 +3,7 @@ package servers
 import (
 	"flag"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -10,7 +11,9 @@ import (
 // server is neither installed nor required, the examples are skipped.
 func RunWithExamples(m *testing.M, p Program, variable string) error {
 	if p.find() != nil && !required() {
-		err := flag.Set("test.skip", "^Example")
+		flag.Parse()
+		skip := flag.Lookup("test.skip").Value
+		err := skip.Set(strings.TrimSuffix("^Example|"+skip.String(), "|"))
 		m.Run()
 		return err
 	}

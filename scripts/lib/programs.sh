@@ -6,7 +6,9 @@ programs=(
 	initdb:postgresql
 	mariadbd:mariadb-server
 	redis-server:redis-server
+	redis-cli:redis-tools
 	valkey-server:valkey-server
+	valkey-cli:valkey-tools
 	memcached:memcached
 	chromium:chromium
 	cc:build-essential # for the race detector
