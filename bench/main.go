@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gencache/gencache/bench/internal/heap"
 	"github.com/gencache/gencache/bench/internal/hitratio"
 	"github.com/gencache/gencache/bench/internal/report"
 	"github.com/gencache/gencache/bench/internal/run"
@@ -30,6 +31,7 @@ type section struct {
 var sections = []section{
 	{"hit-ratio", hitratio.Run},
 	{"speed", speed.Run},
+	{"memory", heap.Run},
 }
 
 func main() {
