@@ -74,7 +74,8 @@ func (f fetch[V]) refresh(items []*Item[V]) {
 			again = append(again, &Item[V]{Key: it.Key, position: it.position, reported: true})
 		}
 	}
-	if len(again) == 0 {
+	// A loader that has run past its LoadTimeout has no frame any more, so since does not say how old its data is.
+	if len(again) == 0 || f.ctx.Err() != nil {
 		return
 	}
 	// No load encloses it and no request waits for it, but the loader may hold data as old as the caller's.

@@ -66,6 +66,9 @@ func (f fetch[V]) settle(a *answers[V], deps Deps, err error) {
 		}
 		if given.match >= otherVersion && !crashed {
 			it.Value, it.Found = given.value, true
+			if a.cutShort { // the loader may have been about to call DependOn, ExpireAt or DontStore
+				it.Deps.Withhold(DontStore)
+			}
 		} else {
 			it.Err = err
 		}
@@ -79,6 +82,8 @@ func (f fetch[V]) settle(a *answers[V], deps Deps, err error) {
 // answers collects what a loader gives. It is safe for concurrent use, and ignores what comes after the load.
 type answers[V any] struct {
 	items []*Item[V] // of which only Key and position are read
+
+	cutShort bool // the load ended before its loader returned; for the goroutine that settles it
 
 	mu      sync.Mutex
 	given   []answer[V]
@@ -206,6 +211,7 @@ func (f fetch[V]) callDetached(frame *Frame, a *answers[V]) error {
 		}
 		return ctx.Err(), nil // a loader that ran out of time may have stopped early without saying so
 	})
+	a.cutShort = err != nil
 	var p *work.Panic
 	switch {
 	case errors.As(err, &p):
