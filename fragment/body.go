@@ -6,33 +6,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/unfold"
 )
 
-// body is one run of a page or of a partial's Body. It travels in the context, and hands out the markers.
-//
-// A marker is "<gc-NONCE-NUMBER>". The nonce is random and new for each render, and no marker reaches the cache or
-// the page, so users' text cannot hold one. It looks like a tag so that html/template strips or escapes it wherever
-// it would have changed the output that it stands for.
+// body is one run of a user's function: a page, a Body, a Preload or a hole. It travels in the context.
 type body struct {
-	render  *render
-	setting engine.Setting
-	open    atomic.Bool
+	render   *render
+	setting  engine.Setting
+	depth    int  // how many bodies led to this one
+	template bool // its output is cut at markers, so it can put partials and holes off
+	returned atomic.Bool
 
 	mu    sync.Mutex // a template may use its context from several goroutines
 	slots []slot     // by ascending number
-}
-
-// slot is what a marker stands for: a call, or else a hole.
-type slot struct {
-	number int64
-	call   *call
-	hole   hole
 }
 
 type bodyKey struct{}
@@ -42,80 +32,61 @@ func bodyOf(ctx context.Context) *body {
 	return b
 }
 
-// atOnce returns a context in which partials and holes are not put off.
-func (x *render) atOnce(ctx context.Context) context.Context {
-	return context.WithValue(ctx, bodyKey{}, &body{render: x})
+func depthOf(ctx context.Context) int {
+	if b := bodyOf(ctx); b != nil {
+		return b.depth + 1
+	}
+	return 0
 }
 
-// defers reports whether output written under ctx ends up in this body's. In another cache's loader it does not: a
-// marker would be stored there.
-func (b *body) defers(ctx context.Context) bool {
-	return b.open.Load() && engine.SettingOf(ctx) == b.setting
+// checkDepth bounds what nests on the stack, where a cycle would end the process.
+func checkDepth(ctx context.Context) error {
+	if depthOf(ctx) >= unfold.MaxDepth {
+		return fmt.Errorf("fragment: partials and holes are nested over %d deep; is there a cycle?", unfold.MaxDepth)
+	}
+	return nil
 }
 
-const markerStart, markerEnd = "<gc-", ">"
-
-func (b *body) mark(s slot) string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	s.number = b.render.markers.Add(1)
-	b.slots = append(b.slots, s)
-	return markerStart + b.render.nonce + "-" + strconv.FormatInt(s.number, 10) + markerEnd
+// enter calls f with b in its context.
+func (b *body) enter(ctx context.Context, f func(context.Context) error) error {
+	b.setting, b.depth = engine.SettingOf(ctx), depthOf(ctx)
+	defer b.returned.Store(true)
+	if err := f(context.WithValue(ctx, bodyKey{}, b)); err != nil {
+		return err
+	}
+	return b.render.failure()
 }
 
-// layout is a body's output, cut at its markers: text[0], slots[0], text[1], and so on.
-type layout struct {
-	text  [][]byte
-	slots []*slot
+// atOnce calls f with a context in which partials and holes are not put off.
+func (x *render) atOnce(ctx context.Context, f func(context.Context) error) error {
+	return (&body{render: x}).enter(ctx, f)
 }
 
 // run calls a template and returns its layout.
 func (x *render) run(ctx context.Context, template func(context.Context, io.Writer) error) (layout, error) {
-	b := &body{render: x, setting: engine.SettingOf(ctx)}
-	b.open.Store(true)
-	defer b.open.Store(false)
+	b := &body{render: x, template: true}
 	var out bytes.Buffer
-	if err := template(context.WithValue(ctx, bodyKey{}, b), &out); err != nil {
-		return layout{}, err
-	}
-	if err := x.failure(); err != nil {
+	if err := b.enter(ctx, func(ctx context.Context) error { return template(ctx, &out) }); err != nil {
 		return layout{}, err
 	}
 	return b.cut(out.Bytes())
 }
 
-var errAltered = errors.New("was altered or dropped; write it unchanged as HTML content, not in an attribute, script or style")
+var errOldContext = errors.New("called with the context of a template that has returned; a Body must pass on its own")
 
-func (b *body) cut(out []byte) (layout, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	var l layout
-	written, nonce := make([]bool, len(b.slots)), []byte(b.render.nonce)
-	intact := true
-	for {
-		before, after, found := bytes.Cut(out, nonce)
-		if !found {
-			break
-		}
-		text, started := bytes.CutSuffix(before, []byte(markerStart))
-		digits, rest, ended := bytes.Cut(after, []byte(markerEnd))
-		number, err := strconv.ParseInt(string(bytes.TrimPrefix(digits[:min(len(digits), 24)], []byte("-"))), 10, 64)
-		i, known := slices.BinarySearchFunc(b.slots, number, func(s slot, n int64) int { return int(s.number - n) })
-		if !started || !ended || err != nil || !known {
-			intact, out = false, after
-			continue
-		}
-		l.text, l.slots, written[i], out = append(l.text, text), append(l.slots, &b.slots[i]), true, rest
+// defers reports whether output written under ctx ends up in this body's. In another cache's loader it does not: a
+// marker would be stored there.
+//
+// Under the context of a body that has returned, output goes into whichever fragment is being rendered, and nothing
+// tells that fragment what it now holds: perhaps one user's hole. That is an error.
+func (b *body) defers(ctx context.Context) (bool, error) {
+	switch {
+	case engine.SettingOf(ctx) != b.setting:
+		return false, nil
+	case !b.returned.Load():
+		return b.template, nil
+	case b.render.resolving.Load():
+		return false, errOldContext
 	}
-	l.text = append(l.text, out)
-
-	switch i := slices.Index(written, false); {
-	case i >= 0 && b.slots[i].call != nil:
-		return layout{}, fmt.Errorf("fragment: the output of partial %q %w", b.slots[i].call.name, errAltered)
-	case i >= 0:
-		return layout{}, fmt.Errorf("fragment: the output of hole %q %w", b.slots[i].hole.name, errAltered)
-	case !intact:
-		return layout{}, fmt.Errorf("fragment: the output of a partial or a hole %w", errAltered)
-	}
-	return l, nil
+	return false, nil
 }

@@ -63,23 +63,19 @@ func New(s *gencache.Store, name string, o Options) (*Renderer, error) {
 	return &Renderer{(*engine.Cache[output])(c), o.Vary, maps.Clone(o.Holes)}, nil
 }
 
-// maxNesting bounds renders inside renders, which a hole that leads back to itself would start for ever.
-const maxNesting = 100
-
 // Render runs page, which is not cached itself, resolves the partials that it calls, fills the holes, and writes
 // the result to w in one call. On any error before that it writes nothing.
 //
-// page must pass its context to the partials. They may nest 1,000 deep.
+// page, and each Body, must pass the context that it was given to the partials and holes that it calls. They may
+// nest 1,000 deep.
 func (r *Renderer) Render(ctx context.Context, w io.Writer, page func(context.Context, io.Writer) error) error {
 	if page == nil || w == nil {
 		return errors.New("fragment: the page or the writer is nil")
 	}
-	x := &render{Renderer: r, nonce: rand.Text(), walk: unfold.Begin[*call](ctx, r.cache)}
-	if outer := bodyOf(ctx); outer != nil {
-		if x.nesting = outer.render.nesting + 1; x.nesting > maxNesting {
-			return fmt.Errorf("fragment: renders are nested over %d deep", maxNesting)
-		}
+	if err := checkDepth(ctx); err != nil {
+		return err
 	}
+	x := &render{Renderer: r, nonce: rand.Text(), walk: unfold.Begin[*call](ctx, r.cache)}
 	out, err := x.resolve(ctx, page)
 	if err != nil {
 		return err

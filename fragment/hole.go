@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"html/template"
@@ -23,13 +24,19 @@ func Hole(ctx context.Context, name, arg string) template.HTML {
 		gencache.DontStore(ctx)
 		return unfilled
 	}
-	h := hole{name: name, arg: arg}
-	if b.defers(ctx) && b.render.holes[name] != nil {
+	x, h := b.render, hole{name: name, arg: arg}
+	later, err := b.defers(ctx)
+	if later && x.holes[name] != nil {
 		return template.HTML(b.mark(slot{hole: h})) //nolint:gosec // a marker
 	}
 	var out bytes.Buffer
-	if err := b.render.fill(ctx, &out, h); err != nil {
-		b.render.fail(err)
+	if err != nil {
+		err = h.wrap(err)
+	} else {
+		err = x.fill(ctx, &out, h)
+	}
+	if err != nil {
+		x.fail(err)
 		return unfilled
 	}
 	return template.HTML(out.String()) //nolint:gosec // holes escape their own output
@@ -44,10 +51,18 @@ func (x *render) fill(ctx context.Context, w io.Writer, h hole) error {
 	if fill == nil {
 		return fmt.Errorf("fragment: hole %q is not in Options.Holes", h.name)
 	}
-	if err := fill(x.atOnce(ctx), w, h.arg); err != nil {
-		return fmt.Errorf("fragment: hole %q: %w", h.name, err)
+	// A hole that calls holes is not told of their errors, and would go on through every branch of a cycle.
+	if err := cmp.Or(x.failure(), checkDepth(ctx)); err != nil {
+		return err
 	}
-	return nil
+	return x.atOnce(ctx, func(ctx context.Context) error { return h.wrap(fill(ctx, w, h.arg)) })
+}
+
+func (h hole) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("fragment: hole %q: %w", h.name, err)
 }
 
 // write fills the holes of a whole page and sends it.
@@ -63,9 +78,6 @@ func (x *render) write(ctx context.Context, w io.Writer, page output) error {
 		done = h.at
 	}
 	out.WriteString(page.text[done:])
-	if err := x.failure(); err != nil {
-		return err
-	}
 	_, err := out.WriteTo(w)
 	return err
 }

@@ -7,9 +7,12 @@ import (
 	"html/template"
 	"io"
 	"reflect"
+	"runtime"
 	"strings"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/key"
 )
 
 // A Partial is a cached piece of a page, rendered from a record of type R.
@@ -24,10 +27,12 @@ type Partial[R any] struct {
 	// Preload, which is optional, fills in missed[i] with what Body needs, in one query. It is called once per
 	// level, for the records that missed. What it depends on applies to all of them.
 	//
-	// If it puts another version of the record there, that is rendered but not stored. Another record is an error.
+	// If it puts another version of the record there, that is rendered but not stored, so Key must not read what it
+	// fills in. Another record is an error.
 	Preload func(ctx context.Context, missed []R) error
 	// Body renders one record. It runs after the template that called the partial has returned, so what r points
-	// to must not change meanwhile; a record whose key did is an error.
+	// to must not change meanwhile; a record whose key did is an error. Its error goes to Renderer.Render, and not
+	// to that template.
 	Body func(ctx context.Context, w io.Writer, r R) error
 }
 
@@ -43,7 +48,11 @@ func (p *Partial[R]) Render(ctx context.Context, w io.Writer, r R) error {
 	if b == nil || b.render.Renderer == nil {
 		return p.renderUncached(ctx, w, r)
 	}
-	if !b.defers(ctx) {
+	if later, err := b.defers(ctx); err != nil {
+		err = fmt.Errorf("fragment: partial %q: %w", p.Name, err)
+		b.render.fail(err)
+		return err
+	} else if !later {
 		return b.render.Render(ctx, w, func(ctx context.Context, w io.Writer) error { return p.Render(ctx, w, r) })
 	}
 	c := &call{bound: &boundPartial[R]{p, r}, name: p.Name, key: p.Key(r), ctx: ctx}
@@ -67,17 +76,24 @@ func (p *Partial[R]) HTML(ctx context.Context, r R) (template.HTML, error) {
 }
 
 func (p *Partial[R]) renderUncached(ctx context.Context, w io.Writer, r R) error {
-	x, records := &render{}, []R{r}
-	ctx = x.atOnce(ctx)
-	if p.Preload != nil {
-		if err := p.Preload(ctx, records); err != nil {
-			return err
-		}
-	}
-	if err := p.Body(ctx, w, records[0]); err != nil {
+	if err := checkDepth(ctx); err != nil {
 		return err
 	}
-	return x.failure()
+	if engine.FrameOf(ctx) != nil { // that loader depends on the key's generations, as it would inside Render
+		k := key.Key(p.Key(r))
+		for scope := range key.Generations(k.Gens()) {
+			gencache.DependOn(ctx, gencache.Scope(scope))
+		}
+	}
+	return new(render).atOnce(ctx, func(ctx context.Context) error {
+		records := []R{r}
+		if p.Preload != nil {
+			if err := p.Preload(ctx, records); err != nil {
+				return err
+			}
+		}
+		return p.Body(ctx, w, records[0])
+	})
 }
 
 // call is one use of a partial, whose body has been put off.
@@ -103,13 +119,23 @@ type bound interface {
 	// preload runs Preload for calls, which are of the same partial.
 	preload(ctx context.Context, calls []*call) error
 	body(ctx context.Context, w io.Writer) error
-	// source tells partials apart, but not copies of one that a function makes each time it runs.
 	source() source
 }
 
+// source tells partials apart, but not copies of one that a function makes each time it runs.
 type source struct {
 	record reflect.Type
 	body   uintptr
+}
+
+func (s source) same(o source) bool {
+	if s == o || s.record != o.record {
+		return s == o
+	}
+	// Inlining copies a function literal, so one may have several addresses. Method values have no line of their own.
+	file, line := runtime.FuncForPC(s.body).FileLine(s.body)
+	otherFile, otherLine := runtime.FuncForPC(o.body).FileLine(o.body)
+	return file == otherFile && line == otherLine && strings.HasSuffix(file, ".go")
 }
 
 type boundPartial[R any] struct {

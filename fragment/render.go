@@ -16,10 +16,10 @@ import (
 // render is one call of Renderer.Render. Without a Renderer, it is a partial that renders uncached.
 type render struct {
 	*Renderer
-	nonce   string
-	nesting int
-	markers atomic.Int64
-	failed  atomic.Pointer[error] // by a Hole, which cannot return its error
+	nonce     string
+	resolving atomic.Bool // templates are still being run
+	markers   atomic.Int64
+	failed    atomic.Pointer[error] // by a Hole, which cannot return its error
 
 	walk    *unfold.Walk[*call, output]
 	sources map[string]source // by the name of the partial
@@ -38,6 +38,8 @@ func (x *render) failure() error {
 
 // resolve returns the whole page, with its holes still open.
 func (x *render) resolve(ctx context.Context, page func(context.Context, io.Writer) error) (output, error) {
+	x.resolving.Store(true)
+	defer x.resolving.Store(false)
 	x.sources = map[string]source{}
 	x.walk.Expand = func(missed []*node) error { return x.expand(ctx, missed) }
 	x.walk.Build = func(n *node, children []output) (output, error) { return n.Record.layout.assemble(children), nil }
@@ -63,7 +65,7 @@ func (x *render) addChildren(parent *node, l layout) error {
 		}
 		if known, ok := x.sources[c.name]; !ok {
 			x.sources[c.name] = c.source()
-		} else if known != c.source() {
+		} else if !known.same(c.source()) {
 			return c.wrap(errors.New("another partial has this name, and they would share fragments"))
 		}
 		var label *engine.Label
@@ -120,7 +122,7 @@ func (x *render) preload(ctx context.Context, group []*node) error {
 	}
 	first := calls[0]
 	return first.wrap(x.walk.ForAll(resume(ctx, first), group, func(ctx context.Context) error {
-		return first.preload(x.atOnce(ctx), calls)
+		return x.atOnce(ctx, func(ctx context.Context) error { return first.preload(ctx, calls) })
 	}))
 }
 
