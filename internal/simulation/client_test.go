@@ -1,0 +1,79 @@
+package simulation
+
+import (
+	"context"
+	"runtime/debug"
+	"time"
+
+	"github.com/gencache/gencache"
+)
+
+// client makes one call after another, each to any of the processes.
+type client struct {
+	w *world
+	dice
+	moves []move
+	left  int
+	done  func()
+}
+
+type move func(c *client, ctx context.Context, q request)
+
+// request is what a client has chosen for one call.
+type request struct {
+	process *process
+	cache   int
+	bypass  bool
+	limit   time.Duration // when its context ends
+}
+
+// run goes on in a new goroutine when a loader has ended this one.
+func (c *client) run() {
+	defer func() {
+		if p := recover(); p != nil {
+			own, ok := p.(crash)
+			c.w.expect(ok && own.client == c, "a panic that is not of this caller's loader: %v\n%s", p, debug.Stack())
+		}
+		if c.left > 0 && !c.w.failed.Load() {
+			go c.run()
+		} else {
+			c.done()
+		}
+	}()
+	for c.left > 0 && !c.w.failed.Load() {
+		c.left--
+		if c.oneIn(3) {
+			time.Sleep(c.upTo(12 * time.Millisecond))
+		}
+		c.call()
+	}
+}
+
+func (c *client) call() {
+	w, ctx := c.w, context.Background()
+	w.mu.Lock()
+	q := request{process: oneOf(c.dice, w.hosts...).process, cache: c.IntN(numCaches), limit: forever}
+	w.mu.Unlock()
+	if c.oneIn(8) {
+		var cancel context.CancelFunc
+		patience := c.upTo(oneOf(c.dice, 0, 3*time.Millisecond, 3*time.Millisecond, 40*time.Millisecond))
+		if q.limit = w.clock() + patience; c.oneIn(2) {
+			ctx, cancel = context.WithTimeout(ctx, patience)
+		} else {
+			ctx, cancel = context.WithCancel(ctx)
+			defer time.AfterFunc(patience, cancel).Stop()
+		}
+		defer cancel()
+	}
+	if q.bypass = c.oneIn(40); q.bypass {
+		ctx = gencache.Bypass(ctx)
+	}
+	oneOf(c.dice, c.moves...)(c, ctx, q)
+}
+
+// dawdle sometimes lets time pass between building keys and using them.
+func (c *client) dawdle() {
+	if c.oneIn(16) {
+		time.Sleep(c.upTo(10 * time.Millisecond))
+	}
+}

@@ -1,0 +1,105 @@
+package simulation
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/engine"
+)
+
+// A miss is always allowed, so a cache that never recovered from a fault would pass the oracle. The checks here
+// demand hits, once all is well again.
+
+// drained is long enough for nested loads that nobody waits for to end, and for a remote to be probed.
+const drained = 2 * time.Second
+
+func (w *world) recoverAndCheck() {
+	for _, h := range w.hosts {
+		w.heal(h)
+	}
+	time.Sleep(drained)
+	w.creditOwed()
+	for _, h := range w.hosts {
+		w.expect(h.process.store.Stats().UnsentTouches == 0, "%s still has unsent touches", h.process.name)
+		w.readEverything(h.process)
+	}
+	d := newDice(w.seed, 3)
+	for cache := range numCaches {
+		w.checkSharing(oneOf(d, w.hosts...).process, cache)
+	}
+}
+
+func (w *world) readEverything(p *process) {
+	for cache := range numCaches {
+		records := make([]record, w.IDs)
+		for id := range records {
+			records[id] = p.record(w.address(cache, id, false))
+		}
+		(&read{w: w, process: p, cache: cache}).getMulti(context.Background(), records)
+	}
+}
+
+// checkSharing expects callers of one new key to share one load, and its value to be a hit wherever it can be.
+func (w *world) checkSharing(p *process, cache int) {
+	ctx, k, c := context.Background(), gencache.NewKey("new"), p.caches[cache]
+	var loads atomic.Int32
+	var callers sync.WaitGroup
+	for range 3 {
+		callers.Go(func() {
+			v, err := c.Fetch(ctx, k, func(ctx context.Context) (ref, error) {
+				time.Sleep(time.Millisecond)
+				if w.Log {
+					gencache.DependOn(ctx, scopes[:]...)
+				}
+				return ref(loads.Add(1)), nil
+			})
+			w.expect(v == 1 && err == nil, "a caller did not share the first load: %v, %v", v, err)
+		})
+	}
+	callers.Wait()
+	for _, h := range w.hosts {
+		if h.process == p || w.Caches[cache].Remote {
+			v, _ := h.process.caches[cache].Get(ctx, k)
+			w.expect(v == 1, "%s misses what %s has just loaded in cache %d", h.process.name, p.name, cache)
+		}
+	}
+	err := c.Set(ctx, k, 2)
+	v, _ := c.Get(ctx, k)
+	w.expect(v == 2 && err == nil, "a write cannot be read at once: %v, %v", v, err)
+}
+
+// closeAndCheck checks the internals of every store there has been. The bubble then checks that no goroutine is left.
+func (w *world) closeAndCheck(seen tally) {
+	for _, p := range w.processes {
+		for _, c := range p.caches {
+			err := (*engine.Cache[ref])(c).Check()
+			w.expect(err == nil, "%s: %v", p.name, err)
+		}
+		seen.add(p.store.Stats())
+	}
+	for _, h := range w.hosts {
+		w.close(h.process)
+		w.readEverything(h.process)
+	}
+	seen["operations"] += int(w.calls.Load())
+	seen["faults"] += len(w.faults)
+	seen["restarts"] += len(w.processes) - len(w.hosts)
+}
+
+func (t tally) add(s gencache.Stats) {
+	t["remote errors"] += int(s.RemoteErrors)
+	t["log errors"] += int(s.LogErrors)
+	for _, c := range s.Caches {
+		t["hits"] += int(c.Hits)
+		t["remote hits"] += int(c.RemoteHits)
+		t["stale hits"] += int(c.StaleHits)
+		t["loads"] += int(c.Loads)
+		t["load errors"] += int(c.LoadErrors)
+		t["shared loads"] += int(c.SharedLoads)
+		t["damaged values"] += int(c.CodecErrors)
+		t["evictions"] += int(c.Evictions)
+	}
+}

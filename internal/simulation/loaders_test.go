@@ -1,0 +1,211 @@
+package simulation
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/gencache/gencache"
+)
+
+const maxDepth = 2 // of fetches within loaders
+
+// failure is the error of a loader.
+type failure struct{ *load }
+
+func (failure) Error() string { return "the loader failed" }
+
+// crash is the panic of a loader.
+type crash struct{ client *client }
+
+// newLoad starts a load for r. With a nil outermost it is the first of its call.
+func (r *read) newLoad(outermost *moment) (*load, dice) {
+	w := r.w
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	l := &load{by: r.process, read: r, began: w.tick(), ended: forever}
+	switch {
+	case r.outer != nil:
+		l.outermost = r.outer.outermost
+	case outermost != nil:
+		l.outermost = *outermost
+	default:
+		l.outermost = l.began
+	}
+	l.born, l.deadline = l.outermost.at, forever
+	r.loads++
+	return l, newDice(r.seed, r.loads)
+}
+
+func (l *load) end() {
+	r := l.read
+	r.w.mu.Lock()
+	defer r.w.mu.Unlock()
+	l.ended = r.w.clock()
+	if r.w.Caches[r.cache].LoadTimeout == 0 || r.kind == "Resolve" {
+		r.busyUntil = l.ended
+	}
+}
+
+// answer makes a value, and returns it unless the database has no such row.
+func (l *load) answer(a address, otherVersion bool) (ref, bool) {
+	w := l.read.w
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	v := &value{address: a, load: l, keyed: l.read.keyed, ttl: w.Caches[a.cache].TTL, otherVersion: otherVersion}
+	if w.rows[a.cache][a.id].gone {
+		v.notFound, v.ttl, v.otherVersion = true, w.Caches[a.cache].NotFoundTTL, false
+	}
+	return w.add(v), !v.notFound
+}
+
+func (r *read) loader(a address) func(context.Context) (ref, error) {
+	return func(ctx context.Context) (ref, error) {
+		l, d := r.newLoad(nil)
+		defer l.end()
+		if err := l.work(ctx, d, true); err != nil {
+			return 0, err
+		}
+		if v, found := l.answer(a, false); found {
+			return v, nil
+		}
+		return 0, gencache.ErrNotFound
+	}
+}
+
+func (r *read) bulkLoader(asked []record) func(context.Context, []record, func(record, ref)) error {
+	return func(ctx context.Context, missing []record, put func(record, ref)) error {
+		l, d := r.newLoad(nil)
+		defer l.end()
+		r.w.expect(onceEachInOrder(missing, asked), "a bulk loader was not given missing keys, once each, in request order")
+		give := func(records []record) {
+			for _, rec := range slices.Backward(records) {
+				other := rec.versioned() && d.oneIn(20) && !slices.ContainsFunc(asked, func(o record) bool {
+					return o.id == rec.id && o.version != rec.version
+				})
+				v, found := l.answer(rec.address, other)
+				if other {
+					rec.version++
+					rec = r.process.record(rec.address)
+				}
+				if found {
+					put(rec, v)
+				}
+			}
+		}
+		// Some answers come before the loader has said what they depend on.
+		early := d.IntN(len(missing) + 1)
+		give(missing[:early])
+		err := l.work(ctx, d, true)
+		if err == nil {
+			give(missing[early:])
+		} else if ctx.Err() != nil && d.oneIn(2) {
+			return nil // like a loop over rows that forgets to ask why it ended
+		}
+		return err
+	}
+}
+
+func onceEachInOrder(missing, asked []record) bool {
+	last := -1
+	for _, m := range missing {
+		i := slices.IndexFunc(asked, func(r record) bool { return r.address == m.address })
+		if i <= last {
+			return false
+		}
+		last = i
+	}
+	return len(missing) > 0
+}
+
+// work is what any loader may do besides answering. Unless it is slow, no time passes.
+func (l *load) work(ctx context.Context, d dice, slow bool) error {
+	if slow {
+		for l.read.depth < maxDepth && d.oneIn(5) {
+			l.fetchWithin(ctx, d)
+		}
+		if err := query(ctx, d); err != nil {
+			return err
+		}
+		if l.read.depth < maxDepth && d.oneIn(6) {
+			l.fetchWithin(ctx, d)
+		}
+	}
+	l.declare(ctx, d)
+	switch w := l.read.w; d.IntN(200) {
+	case 0:
+		defer w.noteCrash()
+		panic(crash{l.read.client})
+	case 1:
+		defer w.noteCrash()
+		runtime.Goexit()
+	case 2, 3, 4, 5, 6, 7, 8, 9:
+		return failure{l}
+	}
+	return nil
+}
+
+func (w *world) noteCrash() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastCrash = w.clock()
+}
+
+// query takes as long as a database may, and does not always heed its context.
+func query(ctx context.Context, d dice) error {
+	var took time.Duration
+	switch n := d.IntN(200); {
+	case n == 0:
+		took = d.upTo(2 * maxLag)
+	case n < 10:
+		took = d.upTo(2 * loadTimeout)
+	case n < 120:
+		took = d.upTo(4 * time.Millisecond)
+	default:
+		return nil
+	}
+	if d.oneIn(3) || ctx.Done() == nil {
+		time.Sleep(took)
+		return nil
+	}
+	select {
+	case <-time.After(took):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *load) declare(ctx context.Context, d dice) {
+	w := l.read.w
+	b := basis{born: forever, deadline: forever}
+	for d.oneIn(4) {
+		s := d.IntN(numScopes)
+		gencache.DependOn(ctx, scopes[s])
+		b.see(s, l.outermost.seq)
+	}
+	if d.oneIn(12) {
+		b.deadline = w.clock() + d.upTo(100*time.Millisecond) - 10*time.Millisecond
+		gencache.ExpireAt(ctx, w.began.Add(b.deadline))
+	}
+	if b.private = d.oneIn(30); b.private {
+		gencache.DontStore(ctx)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	l.join(&b)
+}
+
+// fetchWithin reads other keys, or by chance its own, with the loader's context. It goes on after an error.
+func (l *load) fetchWithin(ctx context.Context, d dice) {
+	o := l.read
+	r := &read{
+		w: o.w, client: o.client, process: o.process, cache: d.IntN(numCaches), bypass: o.bypass,
+		outer: l, depth: o.depth + 1, seed: d.Uint64(),
+	}
+	records := r.w.records(d, r.process, r.cache, 1+d.IntN(3))
+	r.keyed = r.w.now().seq
+	oneOf(d, (*read).fetch, (*read).fetch, (*read).fetch, (*read).fetchMulti, (*read).fetchMulti,
+		(*read).get, (*read).getMulti, (*read).resolve)(r, ctx, records)
+}

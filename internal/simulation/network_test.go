@@ -1,0 +1,116 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/cachetest"
+)
+
+// condition is the state of a link.
+type condition string
+
+const (
+	well     condition = ""
+	slow     condition = "slow"
+	refusing condition = "refusing"
+	silent   condition = "silent"
+	lossy    condition = "losing replies"
+	erratic  condition = "erratic" // calls and replies overtake each other, and arrive after their callers have left
+)
+
+var errNetwork = errors.New("the network failed")
+
+// faulty is what cachetest's Remote and Log have in common.
+type faulty interface {
+	SetDelay(time.Duration)
+	SetError(error)
+	SetSilent(bool)
+}
+
+// wire adds the faults that strike after a call has taken effect, which cachetest does not have.
+type wire struct {
+	w *world
+
+	mu        sync.Mutex // guards the fields below
+	dice      dice
+	condition condition
+}
+
+func (x *wire) set(c condition, server faulty) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.condition = c
+	var delay time.Duration
+	var err error
+	switch c {
+	case slow:
+		delay = x.dice.upTo(2 * remoteTimeout)
+	case refusing:
+		err = errNetwork
+	}
+	server.SetDelay(delay)
+	server.SetError(err)
+	server.SetSilent(c == silent)
+}
+
+// cross makes a call over x.
+func cross[T any](ctx context.Context, x *wire, call func(context.Context) (T, error)) (T, error) {
+	x.mu.Lock()
+	latency := x.w.Latency
+	if x.condition == erratic {
+		latency, ctx = 2*remoteTimeout>>x.dice.IntN(4), context.WithoutCancel(ctx)
+	}
+	there, back, lost := x.dice.upTo(latency), x.dice.upTo(latency), x.condition == lossy && x.dice.oneIn(2)
+	x.mu.Unlock()
+
+	time.Sleep(there)
+	reply, err := call(ctx)
+	time.Sleep(back)
+	if lost {
+		var none T
+		return none, errNetwork
+	}
+	return reply, err
+}
+
+type logLink struct {
+	wire
+	server *cachetest.Log
+}
+
+func (l *logLink) Append(ctx context.Context, scopes []gencache.Scope) (gencache.Position, error) {
+	return cross(ctx, &l.wire, func(ctx context.Context) (gencache.Position, error) { return l.server.Append(ctx, scopes) })
+}
+
+func (l *logLink) Read(ctx context.Context, after gencache.Position, wait time.Duration) (gencache.Page, error) {
+	return cross(ctx, &l.wire, func(ctx context.Context) (gencache.Page, error) { return l.server.Read(ctx, after, wait) })
+}
+
+type remoteLink struct {
+	wire
+	server *cachetest.Remote
+}
+
+func (l *remoteLink) GetMulti(ctx context.Context, keys []string) ([][]byte, error) {
+	return cross(ctx, &l.wire, func(ctx context.Context) ([][]byte, error) { return l.server.GetMulti(ctx, keys) })
+}
+
+func (l *remoteLink) SetMulti(ctx context.Context, items []gencache.RemoteItem) error {
+	for _, item := range items {
+		l.w.expect(item.TTL > 0, "a remote write has no TTL")
+	}
+	return l.write(ctx, func(ctx context.Context) error { return l.server.SetMulti(ctx, items) })
+}
+
+func (l *remoteLink) DeleteMulti(ctx context.Context, keys []string) error {
+	return l.write(ctx, func(ctx context.Context) error { return l.server.DeleteMulti(ctx, keys) })
+}
+
+func (l *remoteLink) write(ctx context.Context, call func(context.Context) error) error {
+	_, err := cross(ctx, &l.wire, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+	return err
+}

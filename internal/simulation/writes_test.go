@@ -1,0 +1,148 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gencache/gencache"
+)
+
+var writes = []weighted[move]{
+	{3, (*client).touch},
+	{2, (*client).update},
+	{2, (*client).delete},
+	{3, (*client).set},
+	{1, (*client).sync},
+	{1, func(c *client, ctx context.Context, q request) {
+		if c.oneIn(4) {
+			c.clear(ctx, q)
+		}
+	}},
+}
+
+// commit starts a change by p. Under w.mu, file adds it to the lists that it belongs in.
+func (w *world) commit(p *process, file func(*change)) *change {
+	w.calls.Add(1)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c := &change{by: p, from: w.tick(), returned: never, arrived: never}
+	file(c)
+	return c
+}
+
+// returned notes how the call that announced c ended. With shared, it is meant to reach other processes.
+func (w *world) returned(c *change, shared bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if errors.Is(err, gencache.ErrClosed) || errors.Is(err, errors.ErrUnsupported) {
+		return
+	}
+	c.returned = w.tick()
+	switch {
+	case !shared || !w.Log:
+	case err == nil:
+		c.arrived = c.returned
+	case !c.by.closing:
+		c.by.owed = append(c.by.owed, c)
+	}
+}
+
+func (c *client) touch(ctx context.Context, q request) {
+	w := c.w
+	var names []gencache.Scope
+	change := w.commit(q.process, func(change *change) {
+		for len(names) == 0 || c.oneIn(4) {
+			s := c.IntN(numScopes)
+			names, w.touches[s] = append(names, scopes[s]), append(w.touches[s], change)
+		}
+	})
+	w.returned(change, true, q.process.store.Touch(ctx, names...))
+}
+
+// update gives a row a new version, of which no cache is told.
+func (c *client) update(_ context.Context, q request) {
+	c.w.mu.Lock()
+	defer c.w.mu.Unlock()
+	c.w.rows[q.cache][c.IntN(c.w.IDs)|1].version++
+}
+
+// delete removes rows or brings them back.
+func (c *client) delete(ctx context.Context, q request) {
+	w := c.w
+	records := w.records(c.dice, q.process, q.cache, 1+c.IntN(2))
+	change := w.commit(q.process, func(change *change) {
+		for _, r := range records {
+			w.rows[r.cache][r.id].gone = c.oneIn(5)
+			w.deletes[r.cache][r.id] = append(w.deletes[r.cache][r.id], change)
+		}
+	})
+	w.returned(change, true, q.process.caches[q.cache].Delete(ctx, keysOf(records)...))
+}
+
+func (c *client) clear(ctx context.Context, q request) {
+	w := c.w
+	change := w.commit(q.process, func(change *change) { w.clears[q.cache] = append(w.clears[q.cache], change) })
+	w.returned(change, true, q.process.caches[q.cache].Clear(ctx))
+}
+
+func (c *client) sync(ctx context.Context, q request) {
+	w, p := c.w, q.process
+	w.calls.Add(1)
+	called := w.now()
+	if p.store.Sync(ctx) == nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		p.synced = max(p.synced, called.seq)
+	}
+}
+
+func (c *client) set(ctx context.Context, q request) {
+	w, p, options := c.w, q.process, c.w.Caches[q.cache]
+	records := w.records(c.dice, p, q.cache, oneOf(c.dice, 1, 1, 3))
+	keyed := w.now().seq
+	c.dawdle()
+
+	l := &load{by: p, began: never, outermost: never, ended: w.clock(), basis: basis{born: w.clock(), deadline: forever}}
+	items, changes := make([]gencache.Item[ref], len(records)), make([]*change, len(records))
+	w.calls.Add(1 - int64(len(records))) // commit counts each
+	for i, r := range records {
+		changes[i] = w.commit(p, func(change *change) {
+			items[i] = gencache.Item[ref]{Key: r.key, TTL: oneOf(c.dice, 0, 0, 0, 10*time.Millisecond)}
+			v := &value{address: r.address, load: l, keyed: keyed, ttl: options.TTL}
+			if items[i].TTL > 0 {
+				v.ttl = items[i].TTL
+			}
+			items[i].Value = w.add(v)
+			if q.bypass {
+				l.private = true
+				w.deletes[r.cache][r.id] = append(w.deletes[r.cache][r.id], change)
+			} else {
+				w.sets[r.address] = append(w.sets[r.address], change)
+			}
+		})
+	}
+	var err error
+	if len(items) == 1 && items[0].TTL == 0 {
+		err = p.caches[q.cache].Set(ctx, items[0].Key, items[0].Value)
+	} else {
+		err = p.caches[q.cache].SetMulti(ctx, items)
+	}
+	w.mu.Lock()
+	l.began = w.tick()
+	l.outermost = l.began
+	w.mu.Unlock()
+
+	for i, r := range records {
+		_, scoped := r.scope()
+		inRemote := options.Remote && (w.Log || !scoped)
+		switch {
+		case q.bypass:
+			w.returned(changes[i], true, err)
+		case p.record(r.address).key != r.key: // it may have found its key outdated, and done nothing
+		case inRemote && r.versioned(): // the remote does not order two values of one version
+		default:
+			w.returned(changes[i], inRemote, err)
+		}
+	}
+}
