@@ -9,6 +9,7 @@
 package fragment
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -76,9 +77,14 @@ func (r *Renderer) Render(ctx context.Context, w io.Writer, page func(context.Co
 		return err
 	}
 	x := &render{Renderer: r, nonce: rand.Text(), walk: unfold.Begin[*call](ctx, r.cache)}
-	out, err := x.resolve(ctx, page)
+	whole, err := x.resolve(ctx, page)
 	if err != nil {
 		return err
 	}
-	return x.write(ctx, w, out)
+	var out bytes.Buffer
+	if err := x.fill(ctx, &out, whole); err != nil {
+		return err
+	}
+	_, err = out.WriteTo(w)
+	return err
 }

@@ -29,11 +29,15 @@ func Hole(ctx context.Context, name, arg string) template.HTML {
 	if later && x.holes[name] != nil {
 		return template.HTML(b.mark(slot{hole: h})) //nolint:gosec // a marker
 	}
-	var out bytes.Buffer
+	gencache.DontStore(ctx) // even unfilled, it must not be kept
 	if err != nil {
-		err = h.wrap(err)
-	} else {
-		err = x.fill(ctx, &out, h)
+		x.fail(h.wrap(err))
+		return unfilled
+	}
+	// After a failure nothing more is filled: a hole that calls holes would go on through every branch of a cycle.
+	var out bytes.Buffer
+	if err = cmp.Or(x.failure(), checkDepth(ctx)); err == nil {
+		err = x.fill(ctx, &out, output{holes: []hole{h}})
 	}
 	if err != nil {
 		x.fail(err)
@@ -42,8 +46,29 @@ func Hole(ctx context.Context, name, arg string) template.HTML {
 	return template.HTML(out.String()) //nolint:gosec // holes escape their own output
 }
 
-func (x *render) fill(ctx context.Context, w io.Writer, h hole) error {
-	gencache.DontStore(ctx)
+func (h hole) wrap(err error) error { return fmt.Errorf("fragment: hole %q: %w", h.name, err) }
+
+// fill writes o with its holes filled.
+func (x *render) fill(ctx context.Context, out *bytes.Buffer, o output) error {
+	if len(o.holes) > 0 {
+		gencache.DontStore(ctx)
+	}
+	out.Grow(len(o.text))
+	return x.atOnce(ctx, func(ctx context.Context) error {
+		done := 0
+		for _, h := range o.holes {
+			out.WriteString(o.text[done:h.at])
+			if err := x.fillOne(ctx, out, h); err != nil {
+				return err
+			}
+			done = h.at
+		}
+		out.WriteString(o.text[done:])
+		return nil
+	})
+}
+
+func (x *render) fillOne(ctx context.Context, w io.Writer, h hole) error {
 	if x.Renderer == nil {
 		return fmt.Errorf("fragment: hole %q is outside Renderer.Render", h.name)
 	}
@@ -51,33 +76,8 @@ func (x *render) fill(ctx context.Context, w io.Writer, h hole) error {
 	if fill == nil {
 		return fmt.Errorf("fragment: hole %q is not in Options.Holes", h.name)
 	}
-	// A hole that calls holes is not told of their errors, and would go on through every branch of a cycle.
-	if err := cmp.Or(x.failure(), checkDepth(ctx)); err != nil {
-		return err
+	if err := fill(ctx, w, h.arg); err != nil {
+		return h.wrap(err)
 	}
-	return x.atOnce(ctx, func(ctx context.Context) error { return h.wrap(fill(ctx, w, h.arg)) })
-}
-
-func (h hole) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("fragment: hole %q: %w", h.name, err)
-}
-
-// write fills the holes of a whole page and sends it.
-func (x *render) write(ctx context.Context, w io.Writer, page output) error {
-	var out bytes.Buffer
-	out.Grow(len(page.text))
-	done := 0
-	for _, h := range page.holes {
-		out.WriteString(page.text[done:h.at])
-		if err := x.fill(ctx, &out, h); err != nil {
-			return err
-		}
-		done = h.at
-	}
-	out.WriteString(page.text[done:])
-	_, err := out.WriteTo(w)
-	return err
+	return nil
 }
