@@ -3,6 +3,7 @@ package gencache_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -144,6 +145,35 @@ func dependingOn(scope gencache.Scope, v string) textLoader {
 	}
 }
 
+func expiringAt(t time.Time, v string) textLoader {
+	return func(ctx context.Context) (string, error) {
+		gencache.ExpireAt(ctx, t)
+		return v, nil
+	}
+}
+
+// withholding loads v for its own caller only.
+func withholding(v string) textLoader {
+	return func(ctx context.Context) (string, error) {
+		gencache.DontStore(ctx)
+		return v, nil
+	}
+}
+
+func panickingLoader(context.Context) (string, error) { panic("the loader broke") }
+
+func (r *rig) cancelledAfter(d time.Duration) context.Context {
+	ctx, cancel := context.WithCancel(r.ctx)
+	time.AfterFunc(d, cancel)
+	return ctx
+}
+
+func (r *rig) deadlineIn(d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(r.ctx, d)
+	r.Cleanup(cancel)
+	return ctx
+}
+
 // taking is load after a delay, unless its context ends first.
 func taking(d time.Duration, load textLoader) textLoader {
 	return func(ctx context.Context) (string, error) {
@@ -254,6 +284,21 @@ func inCapitals(_ context.Context, missing []article, put func(article, string))
 		put(a, strings.ToUpper(a.name))
 	}
 	return nil
+}
+
+// batchTaking is inCapitals after a delay, unless its context ends first. It notes each batch in calls.
+func batchTaking(d time.Duration, calls *syncedText) articleLoader {
+	return func(ctx context.Context, missing []article, put func(article, string)) error {
+		var names string
+		for _, a := range missing {
+			names += a.name
+		}
+		fmt.Fprintf(calls, "(%s)", names)
+		if _, err := taking(d, returning(""))(ctx); err != nil {
+			return err
+		}
+		return inCapitals(ctx, missing, put)
+	}
 }
 
 // fetchAll is FetchMulti, with its results spelled out.
