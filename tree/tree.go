@@ -26,7 +26,7 @@ type Tree[N, V any] struct {
 	// load them in one query. What it depends on applies to every one of missed.
 	Children func(ctx context.Context, missed []N) ([][]N, error)
 	// Build returns a node's value, given those of its children in order. What it depends on applies to this node
-	// and its ancestors.
+	// and its ancestors. The children's values are shared with the cache, so it must not change them.
 	Build func(ctx context.Context, node N, children []V) (V, error)
 }
 
