@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -105,15 +106,12 @@ func (c *client) set(ctx context.Context, q request) {
 
 	l := &load{by: p, began: never, outermost: never, ended: w.clock(), basis: basis{born: w.clock(), deadline: forever}}
 	items, changes := make([]gencache.Item[ref], len(records)), make([]*change, len(records))
+	ttl := oneOf(c.dice, 0, 0, 0, 10*time.Millisecond)
 	w.calls.Add(1 - int64(len(records))) // commit counts each
 	for i, r := range records {
 		changes[i] = w.commit(p, func(change *change) {
-			items[i] = gencache.Item[ref]{Key: r.key, TTL: oneOf(c.dice, 0, 0, 0, 10*time.Millisecond)}
-			v := &value{address: r.address, load: l, keyed: keyed, ttl: options.TTL}
-			if items[i].TTL > 0 {
-				v.ttl = items[i].TTL
-			}
-			items[i].Value = w.add(v)
+			v := &value{address: r.address, load: l, keyed: keyed, ttl: cmp.Or(ttl, options.TTL)}
+			items[i] = gencache.Item[ref]{Key: r.key, Value: w.add(v), TTL: ttl}
 			if q.bypass {
 				l.private = true
 				w.deletes[r.cache][r.id] = append(w.deletes[r.cache][r.id], change)
@@ -123,7 +121,7 @@ func (c *client) set(ctx context.Context, q request) {
 		})
 	}
 	var err error
-	if len(items) == 1 && items[0].TTL == 0 {
+	if len(items) == 1 && ttl == 0 {
 		err = p.caches[q.cache].Set(ctx, items[0].Key, items[0].Value)
 	} else {
 		err = p.caches[q.cache].SetMulti(ctx, items)
