@@ -34,14 +34,15 @@ type Config struct {
 // Feed is safe for concurrent use.
 type Feed struct {
 	Config
-	heardAt  atomic.Int64 // when the latest read that reached the log's head began
-	doubtful atomic.Bool  // heardAt is old enough that readers must look at the clock
-	errors   atomic.Uint64
-	reading  work.Trouble
-	sending  work.Trouble
-	timeouts atomic.Int32  // appends in a row that ran out of time
-	wake     chan struct{} // the outbox has something
-	flushing chan struct{} // a lock that a select can wait for
+	heardAt   atomic.Int64 // when the latest read that reached the log's head began
+	doubtful  atomic.Bool  // heardAt is old enough that readers must look at the clock
+	errors    atomic.Uint64
+	reading   work.Trouble
+	sending   work.Trouble
+	timeouts  atomic.Int32  // appends in a row that failed slowly
+	resetting atomic.Bool   // a Reset is being sent
+	wake      chan struct{} // the outbox has something
+	flushing  chan struct{} // a lock that a select can wait for
 
 	mu       sync.Mutex  // guards all below
 	alarm    *time.Timer // sets doubtful

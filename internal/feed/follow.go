@@ -47,45 +47,52 @@ func (f *Feed) Sync(ctx context.Context) error {
 	return nil
 }
 
-// catchUp reads to the head of the log.
+// A round is one read of the log: what stood when it began, and the head that it was told.
+type round struct {
+	began   work.Time
+	doubts  int
+	ackedIn []uint64
+	head    touch.Position
+}
+
+// catchUp reads to where the head of the log was when it began, at least. On a busy log the head itself may
+// always be a page ahead.
 func (f *Feed) catchUp(ctx context.Context, wait time.Duration) error {
+	var goal round
 	for ; ; wait = 0 {
-		f.mu.Lock()
-		doubts, ackedIn := f.doubts, slices.Clone(f.ackedIn)
-		f.mu.Unlock()
-		began := f.Clock.Now()
-		at, atHead, err := f.read(ctx, wait)
+		r, at, err := f.read(ctx, wait)
 		f.report(&f.reading, err)
 		if err != nil {
 			return err
 		}
-		if !atHead {
-			continue
+		if r.head.Epoch != goal.head.Epoch || reached(at, r.head) {
+			goal = r
 		}
-		f.heard(began, doubts)
-		if f.forget(ackedIn, at.Epoch) {
-			// Others may have moved to the new epoch first, and loaded values that touches made here should have
-			// outdated. A failure leaves this in the outbox.
-			_, _ = f.Touch(context.WithoutCancel(ctx), []string{touch.Reset})
+		if reached(at, goal.head) {
+			f.heard(goal.began, goal.doubts)
+			f.resetIfLost(ctx, goal)
+			return nil
 		}
-		return nil
 	}
 }
 
-func (f *Feed) read(ctx context.Context, wait time.Duration) (at touch.Position, atHead bool, err error) {
+func (f *Feed) read(ctx context.Context, wait time.Duration) (r round, at touch.Position, err error) {
+	f.mu.Lock()
+	r = round{began: f.Clock.Now(), doubts: f.doubts, ackedIn: slices.Clone(f.ackedIn)}
+	f.mu.Unlock()
 	asked := f.Table.Now().Position
 	page, err := work.Call(ctx, f.Group, wait+max(f.Timeout, f.MaxLag/4), func(ctx context.Context) (touch.Page, error) {
 		return f.Log.Read(ctx, asked, wait)
 	})
 	if err != nil {
-		return at, false, err
+		return r, at, err
 	}
 	if page.From.Epoch == 0 || page.From.Epoch != page.Head.Epoch || len(page.Scopes) == 0 && page.From.Seq < page.Head.Seq {
-		return at, false, fmt.Errorf("the Log returned an impossible page: %d scopes from %v, head %v",
+		return r, at, fmt.Errorf("the Log returned an impossible page: %d scopes from %v, head %v",
 			len(page.Scopes), page.From, page.Head)
 	}
-	at = f.Table.Hear(asked, page)
-	return at, reached(at, page.Head), nil
+	r.head = page.Head
+	return r, f.Table.Hear(asked, page), nil
 }
 
 func reached(at, goal touch.Position) bool { return at.Epoch == goal.Epoch && at.Seq >= goal.Seq }
@@ -105,6 +112,19 @@ func (f *Feed) heard(began work.Time, doubts int) {
 	if left := time.Duration(began.Add(f.MaxLag/2) - f.Clock.Now()); left > 0 {
 		f.doubtful.Store(false)
 		f.alarm.Reset(left)
+	}
+}
+
+// resetIfLost sends a Reset if r has shown that an epoch with acknowledged touches is over. Others may have moved to
+// the new one first, and loaded values that those touches should have outdated.
+func (f *Feed) resetIfLost(ctx context.Context, r round) {
+	// Hearing the Reset back may find yet another epoch. That is left to the next read, or it might never end.
+	if f.resetting.Swap(true) {
+		return
+	}
+	defer f.resetting.Store(false)
+	if f.forget(r.ackedIn, r.head.Epoch) {
+		_, _ = f.Touch(context.WithoutCancel(ctx), []string{touch.Reset}) // a failure leaves it in the outbox
 	}
 }
 

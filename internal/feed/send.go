@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gencache/gencache/internal/touch"
 	"github.com/gencache/gencache/internal/work"
@@ -23,8 +24,9 @@ const (
 
 var errSilent = errors.New("it has stopped answering")
 
-// Touch applies scopes here, and then appends them to the log. It returns their positions if it has heard them all
-// back, so that nothing stored afterwards is outdated by their echo. After an error they are sent again later.
+// Touch applies scopes here, and then appends them to the log. It hears them back if it can, so that nothing stored
+// afterwards is outdated by their echo, and returns their positions, unless the table may not have reached their
+// epoch. After an error they are sent again later.
 func (f *Feed) Touch(ctx context.Context, scopes []string) ([]touch.Position, error) {
 	last := f.Table.Touch(scopes)
 	if f.Log == nil || len(scopes) == 0 {
@@ -52,7 +54,7 @@ func appendPositions(to []touch.Position, last touch.Position, n int) []touch.Po
 
 // send appends scopes, which are unheard in the table. Those that it cannot append go to the outbox.
 func (f *Feed) send(ctx context.Context, scopes []string) (positions []touch.Position, err error) {
-	heardAll := true
+	placed := true
 	for len(scopes) > 0 {
 		batch := scopes[:min(len(scopes), maxAppend)]
 		last, err := f.append(ctx, batch)
@@ -60,21 +62,22 @@ func (f *Feed) send(ctx context.Context, scopes []string) (positions []touch.Pos
 			f.owe(scopes)
 			return nil, err
 		}
-		heardAll = f.hearBack(ctx, batch, last) && heardAll
+		placed = f.hearBack(ctx, batch, last) && placed
 		positions, scopes = appendPositions(positions, last, len(batch)), scopes[len(batch):]
 	}
-	if !heardAll {
+	if !placed {
 		return nil, nil
 	}
 	return positions, nil
 }
 
 func (f *Feed) append(ctx context.Context, scopes []string) (touch.Position, error) {
+	began := time.Now()
 	last, err := work.Call(ctx, f.Group, f.Timeout, func(ctx context.Context) (touch.Position, error) {
 		return f.Log.Append(ctx, scopes)
 	})
 	f.report(&f.sending, err)
-	if errors.Is(err, context.DeadlineExceeded) {
+	if err != nil && work.Slow(began, f.Timeout) {
 		f.timeouts.Add(1)
 	} else {
 		f.timeouts.Store(0)
@@ -89,7 +92,8 @@ func (f *Feed) append(ctx context.Context, scopes []string) (touch.Position, err
 	return last, err
 }
 
-// hearBack brings the table up to the appended scopes, and reports whether it could.
+// hearBack brings the table up to the appended scopes if it can. It reports whether the table is in their epoch, or
+// past it.
 func (f *Feed) hearBack(ctx context.Context, scopes []string, last touch.Position) bool {
 	defer f.Table.Heard(scopes...)
 	// If nobody else has touched anything in between, there is nothing to read.
@@ -98,14 +102,14 @@ func (f *Feed) hearBack(ctx context.Context, scopes []string, last touch.Positio
 		return true
 	}
 	if !f.reading.Active() && f.catchUp(ctx, 0) == nil {
-		return reached(f.Table.Now().Position, last)
+		return true
 	}
 	// The table cannot tell which remote values these touches outdate until it has read on.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.doubts++
 	f.Table.Doubt()
-	return false
+	return f.Table.Now().Position.Epoch == last.Epoch
 }
 
 // outbox holds the touches that the log has yet to take, once per scope.

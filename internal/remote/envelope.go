@@ -94,10 +94,11 @@ func Open(remoteKey string, b []byte) (Envelope, error) {
 			e.Scopes, rest = append(e.Scopes, string(rest[:n])), rest[n:]
 		}
 	}
-	if !ok {
+	nilPayload := b[1]&flagNilPayload != 0
+	if !ok || nilPayload && len(rest) > 0 {
 		return Envelope{}, ErrDamaged
 	}
-	if b[1]&flagNilPayload == 0 {
+	if !nilPayload {
 		e.Payload = rest
 	}
 	return e, nil

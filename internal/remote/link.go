@@ -28,24 +28,24 @@ type Item struct {
 	TTL   time.Duration
 }
 
+// The most that goes into one call.
 const (
 	maxKeys  = 5000
 	maxBytes = 8 << 20
-
-	// A failure opens a breaker if it was slow, or the last of this many in a row.
-	maxFailures = 3
-
-	probeKey  = keyPrefix + "probe"
-	probeKeys = 16
 )
 
-// ErrDown is returned in place of a call while a breaker is open.
-var ErrDown = errors.New("the remote is not answering")
+// probeKeys are many, so that a probe reaches every server of a cluster. The keys of the call that failed would
+// not do: their values may be what no call can fetch in time.
+var probeKeys = func() (keys []string) {
+	for i := range 64 {
+		keys = append(keys, fmt.Sprint(keyPrefix, "probe:", i))
+	}
+	return keys
+}()
 
 // Link calls a Server with timeouts and in batches of bounded size.
 //
-// Once the server fails, a breaker keeps requests away from it, and a probe in the background finds out when it is
-// back. Reads and writes have a breaker each, because a full server refuses writes and still serves reads.
+// Reads and writes have a breaker each, because a full server refuses writes and still serves reads.
 type Link struct {
 	server  Server
 	group   *work.Group
@@ -55,20 +55,23 @@ type Link struct {
 	writes  breaker
 }
 
-type breaker struct {
-	open     atomic.Bool
-	failures atomic.Int32
-	trouble  work.Trouble
-}
-
 // NewLink returns a link that counts failed calls in failures.
 func NewLink(s Server, g *work.Group, timeout time.Duration, logger *slog.Logger, failures *atomic.Uint64) *Link {
 	l := &Link{server: s, group: g, timeout: timeout, errors: failures}
 	l.reads.trouble = work.Trouble{
 		Logger: logger, Start: "gencache: cannot read from a remote; loading instead", End: "gencache: reading from a remote again",
 	}
+	l.reads.probe = func(ctx context.Context) error {
+		_, err := l.get(ctx, probeKeys)
+		return err
+	}
 	l.writes.trouble = work.Trouble{
 		Logger: logger, Start: "gencache: cannot write to a remote", End: "gencache: writing to a remote again",
+	}
+	l.writes.probe = func(ctx context.Context) error {
+		return l.call(ctx, func(ctx context.Context) error {
+			return s.SetMulti(ctx, []Item{{probeKeys[0], []byte{0}, time.Second}})
+		})
 	}
 	return l
 }
@@ -78,23 +81,31 @@ func (l *Link) Up() bool { return !l.reads.open.Load() }
 
 // Get returns the values of keys, in order. After an error it returns those that it has.
 func (l *Link) Get(ctx context.Context, keys []string) ([][]byte, error) {
-	return work.Await(ctx, l.group, func() (values [][]byte, err error) {
+	return await(ctx, l.group, func() (values [][]byte, err error) {
 		for batch := range slices.Chunk(keys, maxKeys) {
 			if !l.Up() {
 				return values, ErrDown
 			}
 			began := time.Now()
 			got, err := l.get(ctx, batch)
-			if l.trips(&l.reads, began, err) {
-				l.openReads(batch)
-			}
-			if err != nil {
+			if l.note(&l.reads, began, err); err != nil {
 				return values, err
 			}
 			values = append(values, got...)
 		}
 		return values, nil
 	})
+}
+
+// await waits for f for half of the time that ctx has left, at most. The rest is the loader's: a slow remote must
+// not fail a request whose deadline is shorter than the timeout.
+func await[T any](ctx context.Context, g *work.Group, f func() (T, error)) (T, error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	return work.Await(ctx, g, f)
 }
 
 func (l *Link) get(ctx context.Context, keys []string) ([][]byte, error) {
@@ -109,14 +120,14 @@ func (l *Link) get(ctx context.Context, keys []string) ([][]byte, error) {
 
 // Set stores items.
 func (l *Link) Set(ctx context.Context, items []Item) error {
-	_, err := work.Await(ctx, l.group, func() (_ struct{}, err error) {
+	_, err := await(ctx, l.group, func() (_ struct{}, err error) {
 		for rest := items; len(rest) > 0 && err == nil; {
 			n, bytes := 1, len(rest[0].Value)
 			for ; n < min(len(rest), maxKeys) && bytes+len(rest[n].Value) <= maxBytes; n++ {
 				bytes += len(rest[n].Value)
 			}
 			batch := rest[:n]
-			err = l.write(ctx, batch[0].Key, func(ctx context.Context) error { return l.server.SetMulti(ctx, batch) })
+			err = l.write(ctx, func(ctx context.Context) error { return l.server.SetMulti(ctx, batch) })
 			rest = rest[n:]
 		}
 		return struct{}{}, err
@@ -126,10 +137,9 @@ func (l *Link) Set(ctx context.Context, items []Item) error {
 
 // Delete removes keys.
 func (l *Link) Delete(ctx context.Context, keys []string) error {
-	_, err := work.Await(ctx, l.group, func() (_ struct{}, err error) {
+	_, err := await(ctx, l.group, func() (_ struct{}, err error) {
 		for batch := range slices.Chunk(keys, maxKeys) {
-			err = l.write(ctx, batch[0], func(ctx context.Context) error { return l.server.DeleteMulti(ctx, batch) })
-			if err != nil {
+			if err = l.write(ctx, func(ctx context.Context) error { return l.server.DeleteMulti(ctx, batch) }); err != nil {
 				break
 			}
 		}
@@ -138,22 +148,14 @@ func (l *Link) Delete(ctx context.Context, keys []string) error {
 	return err
 }
 
-func (l *Link) write(ctx context.Context, firstKey string, call func(context.Context) error) error {
+func (l *Link) write(ctx context.Context, call func(context.Context) error) error {
 	if l.reads.open.Load() || l.writes.open.Load() {
 		return ErrDown
 	}
 	began := time.Now()
 	err := l.call(ctx, call)
-	if !l.trips(&l.writes, began, err) {
-		return err
-	}
-	l.open(&l.writes, func(ctx context.Context) error {
-		return l.call(ctx, func(ctx context.Context) error {
-			return l.server.SetMulti(ctx, []Item{{probeKey, []byte{0}, time.Second}})
-		})
-	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		l.openReads([]string{firstKey}) // or the next read would pay the timeout again
+	if slow := l.note(&l.writes, began, err); slow {
+		l.reads.trip(l.group) // or the next read would pay the timeout again
 	}
 	return err
 }
@@ -163,44 +165,15 @@ func (l *Link) call(ctx context.Context, f func(context.Context) error) error {
 	return err
 }
 
-// trips notes the outcome of a request's call, and reports whether b should open.
-func (l *Link) trips(b *breaker, began time.Time, err error) bool {
-	if errors.Is(err, work.ErrClosed) {
-		return false
+// note tells b the outcome of a request's call, and reports whether that was a slow failure.
+func (l *Link) note(b *breaker, began time.Time, err error) (slow bool) {
+	switch {
+	case err == nil:
+		b.succeeded()
+	case !errors.Is(err, work.ErrClosed):
+		l.errors.Add(1)
+		slow = work.Slow(began, l.timeout)
+		b.failed(l.group, err, slow)
 	}
-	if err == nil {
-		b.failures.Store(0)
-		return false
-	}
-	l.errors.Add(1)
-	if b.failures.Add(1) < maxFailures && time.Since(began) < l.timeout/4 {
-		return false
-	}
-	b.trouble.Report(err)
-	return true
-}
-
-// openReads probes with keys that failed, since other keys may live on a server that is well.
-func (l *Link) openReads(failed []string) {
-	keys := slices.Clone(failed[:min(len(failed), probeKeys)])
-	l.open(&l.reads, func(ctx context.Context) error {
-		_, err := l.get(ctx, keys)
-		return err
-	})
-}
-
-func (l *Link) open(b *breaker, probe func(context.Context) error) {
-	if b.open.Swap(true) {
-		return
-	}
-	l.group.Go(func() {
-		for pause := 50 * time.Millisecond; l.group.Sleep(pause); pause = min(2*pause, time.Second) {
-			if probe(l.group.Context()) == nil {
-				b.failures.Store(0)
-				b.trouble.Report(nil)
-				b.open.Store(false)
-				return
-			}
-		}
-	})
+	return slow
 }

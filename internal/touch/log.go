@@ -17,6 +17,7 @@ func (t *Table) Hear(asked Position, p Page) Position {
 	if asked == t.position && p.From != asked {
 		t.position = p.From
 		t.record(resetHash, 0)
+		t.jumped, t.knownAfter = t.head.Load(), p.From.Seq
 	}
 	if p.From.Epoch == t.position.Epoch && p.From.Seq <= t.position.Seq {
 		for _, scope := range p.Scopes[min(t.position.Seq-p.From.Seq, uint64(len(p.Scopes))):] {
@@ -70,9 +71,10 @@ func (t *Table) Admit(at Position, lenient bool, hashes ...uint64) (tick uint64,
 	return t.head.Load(), true
 }
 
-// Latest reports whether the touch at the given position is the last of its scope that is known.
+// Latest reports whether the touch at the given position is the last of its scope that is known. A later Reset or
+// Everything does not count: it orders no writes, and the write that finds a new epoch is followed by its own Reset.
 func (t *Table) Latest(hash uint64, at Position) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return at.Epoch == t.position.Epoch && at.Seq >= t.logHorizon && t.find(hash).seq <= at.Seq
+	return at.Epoch == t.position.Epoch && at.Seq >= t.knownAfter && t.find(hash).seq <= at.Seq
 }

@@ -39,7 +39,9 @@ type Table struct {
 	pages      [pages]page // the newest first
 	horizon    uint64      // touches up to this tick may be forgotten
 	position   Position    // how far the log has been heard
-	logHorizon uint64      // touches up to this Seq of the epoch may be forgotten or unheard
+	jumped     uint64      // the tick at which position last crossed a gap, or entered an epoch
+	knownAfter uint64      // touches up to this Seq of the epoch may be forgotten or unheard
+	logHorizon uint64      // values from before this Seq cannot be judged: knownAfter, or a later Reset or Everything
 	unheard    map[uint64]int
 }
 
@@ -48,7 +50,7 @@ type page struct {
 	end  Stamp // when it filled
 }
 
-// record is a scope's latest touch. seq is the latest heard from the log, and is void once tick is before a reset.
+// record is a scope's latest touch. seq is the latest heard from the log, and is void once tick is before a jump.
 type record struct{ tick, seq uint64 }
 
 // NewTable returns a table that knows no touch. logged says whether it will be told of a log.
@@ -100,7 +102,7 @@ func (t *Table) Generation(hash uint64) uint64 {
 func (t *Table) find(hash uint64) record {
 	for i := range t.pages {
 		if r, ok := t.pages[i].last[hash]; ok {
-			if r.tick < t.reset.Load() {
+			if r.tick < t.jumped {
 				r.seq = 0
 			}
 			return r
@@ -155,7 +157,8 @@ func (t *Table) turnPage() {
 	forgotten := t.pages[pages-1].end
 	t.horizon = max(t.horizon, forgotten.Tick)
 	if forgotten.Position.Epoch == t.position.Epoch {
-		t.logHorizon = max(t.logHorizon, forgotten.Position.Seq)
+		t.knownAfter = max(t.knownAfter, forgotten.Position.Seq)
+		t.logHorizon = max(t.logHorizon, t.knownAfter)
 	}
 	t.pages[0].end = Stamp{t.head.Load(), t.position}
 	copy(t.pages[1:], t.pages[:])

@@ -32,10 +32,13 @@ func NewClock() Clock { return Clock{time.Now()} }
 func (c *Clock) Now() Time { return Time(time.Since(c.start)) }
 
 // At converts a wall time.
-func (c *Clock) At(t time.Time) Time { return c.Now().Add(time.Until(t)) }
+func (c *Clock) At(t time.Time) Time {
+	now := time.Now()
+	return Time(now.Sub(c.start)).Add(t.Sub(now))
+}
 
-// Wall converts t to a wall time.
+// Wall converts t to a wall time. It reads the clock once, as At does, or a pause would move the deadline.
 func (c *Clock) Wall(t Time) time.Time {
-	now := c.Now()
-	return time.Now().Add(time.Duration(t - now))
+	now := time.Now()
+	return now.Add(time.Duration(t) - now.Sub(c.start))
 }
