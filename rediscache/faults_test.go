@@ -190,7 +190,7 @@ func TestASentinelFailoverLosesAcknowledgedWrites(t *testing.T) {
 		s.Master.Kill()
 		require.Error(t, d.Change(b))
 
-		s.Replica.Await(t, "role:master", "INFO", "replication")
+		s.AwaitFailover(t)
 		join(d, connectSentinel(t, s))
 		d.Recover()
 	})

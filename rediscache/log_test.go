@@ -141,15 +141,15 @@ func TestARestartFromASnapshotStartsANewEpochThoughTheHeadIsReachedAgain(t *test
 
 func TestAServerThatWasAReplicaMeanwhileStartsANewEpoch(t *testing.T) {
 	onBoth(t, func(t *testing.T, p servers.Program) {
-		pair := servers.StartSentinel(t, p)
-		log := newLog(connect(t, pair.Master.Addr))
+		server := servers.Start(t, p)
+		log := newLog(connect(t, server.Addr))
 		before := fill(t, log, 1)
-		host, port, _ := strings.Cut(pair.Replica.Addr, ":")
+		host, port, _ := strings.Cut(servers.Start(t, p).Addr, ":")
 
-		pair.Master.Do(t, "REPLICAOF", host, port)
+		server.Do(t, "REPLICAOF", host, port)
 		_, err := log.Read(t.Context(), before, 0)
 		require.ErrorContains(t, err, "READONLY", "a replica cannot vouch for the log")
-		pair.Master.Do(t, "REPLICAOF", "NO", "ONE")
+		server.Do(t, "REPLICAOF", "NO", "ONE")
 
 		assert.NotEqual(t, before.Epoch, read(t, log, before).Head.Epoch)
 	})
@@ -274,5 +274,18 @@ func TestVersion1OfTheLogIsWritten(t *testing.T) {
 		}
 		assert.Equal(t, goldenLog(t, c, head.Epoch), written)
 		assert.WithinDuration(t, time.Now(), time.UnixMicro(int64(head.Epoch)), time.Hour)
+	})
+}
+
+func TestAMasterThatHasLostItsReplicasRefusesReadsOfTheLog(t *testing.T) {
+	onBoth(t, func(t *testing.T, p servers.Program) {
+		server := servers.Start(t, p)
+		log := newLog(connect(t, server.Addr))
+		head := fill(t, log, 1)
+
+		server.Do(t, "CONFIG", "SET", "min-replicas-to-write", "1")
+
+		_, err := log.Read(t.Context(), head, 0)
+		assert.ErrorContains(t, err, "NOREPLICAS")
 	})
 }

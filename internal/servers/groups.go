@@ -9,6 +9,8 @@ const MasterName = "main"
 type Sentinel struct {
 	Addr            string // of the sentinel
 	Master, Replica *Server
+
+	sentinel *Server
 }
 
 // StartSentinel runs a Sentinel of Redis or Valkey until the test ends, and returns when it could fail over.
@@ -21,9 +23,16 @@ func StartSentinel(t testing.TB, p Program) *Sentinel {
 
 	sentinel := Start(t, p, "--sentinel")
 	sentinel.Do(t, "SENTINEL", "MONITOR", MasterName, host, master.port(), "1")
-	sentinel.Do(t, "SENTINEL", "SET", MasterName, "down-after-milliseconds", "1000", "failover-timeout", "2000")
 	sentinel.Await(t, "master-link-status\nok", "SENTINEL", "REPLICAS", MasterName)
-	return &Sentinel{Addr: sentinel.Addr, Master: master, Replica: replica}
+	return &Sentinel{Addr: sentinel.Addr, Master: master, Replica: replica, sentinel: sentinel}
+}
+
+// AwaitFailover returns when the replica has taken the place of a master that was killed. Only now is the sentinel
+// made impatient, so that it does not take a slow master for dead.
+func (s *Sentinel) AwaitFailover(t testing.TB) {
+	t.Helper()
+	s.sentinel.Do(t, "SENTINEL", "SET", MasterName, "down-after-milliseconds", "1000", "failover-timeout", "2000")
+	s.Replica.Await(t, "role:master", "INFO", "replication")
 }
 
 // A Cluster is three masters that share the slots.
