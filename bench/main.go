@@ -13,11 +13,11 @@ import (
 	"io"
 	"os"
 	"runtime/pprof"
-	"sync"
 	"time"
 
 	"github.com/gencache/gencache/bench/internal/heap"
 	"github.com/gencache/gencache/bench/internal/hitratio"
+	"github.com/gencache/gencache/bench/internal/pages"
 	"github.com/gencache/gencache/bench/internal/report"
 	"github.com/gencache/gencache/bench/internal/run"
 	"github.com/gencache/gencache/bench/internal/speed"
@@ -32,6 +32,7 @@ var sections = []section{
 	{"hit-ratio", hitratio.Run},
 	{"speed", speed.Run},
 	{"memory", heap.Run},
+	{"pages", pages.Run},
 }
 
 func main() {
@@ -46,24 +47,29 @@ func bench(args []string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
+	var profile *os.File
 	if o.cpuProfile != "" {
-		file, err := os.Create(o.cpuProfile)
-		if err != nil {
+		if profile, err = os.Create(o.cpuProfile); err != nil {
 			return err
 		}
-		defer file.Close()
+		defer profile.Close()
 		defer pprof.StopCPUProfile()
-		o.Ready = sync.OnceFunc(func() {
-			if err := pprof.StartCPUProfile(file); err != nil {
-				o.Progress.Print(err)
-			}
-		})
 	}
 	var errs []error
+	measured := false
+	o.Ready = func() {
+		if !measured && profile != nil {
+			errs = append(errs, pprof.StartCPUProfile(profile))
+		}
+		measured = true
+	}
 	for _, s := range o.sections {
 		if err := o.runSection(s, stdout); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
 		}
+	}
+	if !measured && len(errs) == 0 {
+		return errors.New("nothing was measured: check -rows and -caches")
 	}
 	return errors.Join(errs...)
 }
@@ -75,7 +81,6 @@ func (o options) runSection(s section, stdout io.Writer) error {
 		return err
 	}
 	if r.Markdown() == "" {
-		o.Progress.Printf("%s: no table for this choice of rows and caches", s.name)
 		return nil
 	}
 	footer := machine(o.Config, time.Since(start))

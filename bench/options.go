@@ -29,7 +29,7 @@ func parse(args []string, stderr io.Writer) (options, error) {
 	for _, s := range sections {
 		names = append(names, s.name)
 	}
-	o := options{Config: run.Config{Shrink: 1, Progress: log.New(stderr, "", 0), Ready: func() {}}}
+	o := options{Config: run.Config{Shrink: 1, Progress: log.New(stderr, "", 0)}}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	chosen := flags.String("sections", strings.Join(names, ","), "the sections to run")

@@ -14,7 +14,7 @@ const (
 	valueBytes = 2048
 	entryBytes = 2304 // of gencache's budget, for each entry that a peer has room for
 
-	byIdentity = "otter by identity"
+	byIdentity = "otter, keyed by id"
 	unlimited  = "unlimited memory"
 )
 

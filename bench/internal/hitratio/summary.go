@@ -1,7 +1,6 @@
 package hitratio
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -34,6 +33,9 @@ func summarize(c run.Config, all []outcome) report.Report {
 		})
 	}
 	r.Charts = touchChart(all, room)
+	if c.Traces == "" && len(all) > 0 {
+		r.Notes = []string{"Not measured: the real traces. Name their folder with `-traces`."}
+	}
 	return r
 }
 
@@ -109,12 +111,12 @@ func table(all []outcome) report.Table {
 func touchChart(all []outcome, room int) []report.Chart {
 	bars := chart.Bars{
 		Title:    "Hit ratio when records change",
-		Subtitle: fmt.Sprintf("Zipf reads, with room for %s entries: a tenth of the records. Longer is better.", report.Count(room)),
+		Subtitle: fmt.Sprintf("Zipf reads, room for %s entries. Peers have the version in the key, except the last. Longer is better.", report.Count(room)),
 		Format:   func(v float64) string { return fmt.Sprintf("%.1f%%", v) },
 	}
 	shown := contenders[:len(contenders)-1] // not unlimited memory
 	for _, c := range shown {
-		bars.Labels = append(bars.Labels, cmp.Or(map[string]string{byIdentity: "otter, versioned by hand"}[c.name], c.name))
+		bars.Labels = append(bars.Labels, c.name)
 	}
 	for _, touches := range touchShares {
 		hits := hitsIn(all, zipfName(room, touches))

@@ -12,6 +12,7 @@ type Report struct {
 	Verdicts []Verdict
 	Charts   []Chart
 	Tables   []Table
+	Notes    []string // what was left out, or did not go as planned
 }
 
 // A Verdict compares a measurement with its target.
@@ -59,6 +60,9 @@ func (r Report) Markdown() string {
 		if len(t.Rows) > 0 {
 			parts = append(parts, t.Title+"\n", t.markdown("-:"))
 		}
+	}
+	for _, note := range r.Notes {
+		parts = append(parts, note+"\n")
 	}
 	return strings.Join(parts, "\n")
 }

@@ -14,11 +14,13 @@ import (
 
 // A measurement is one row in one setting.
 type measurement struct {
-	row     *row
-	setting string // entries/variant/goroutines
-	field   bool   // every peer ran, not only the baseline
-	names   []string
-	results map[string]timing.Result
+	row        *row
+	variant    string
+	entries    int
+	goroutines int
+	field      bool // every peer ran, not only the baseline
+	names      []string
+	results    map[string]timing.Result
 }
 
 // Run measures the rows, whose names are row/entries/variant/goroutines, and "touch".
@@ -26,11 +28,7 @@ func Run(c run.Config) (report.Report, error) {
 	var all []measurement
 	for i, entries := range []int{c.Scaled(100_000), c.Scaled(1_000_000)} {
 		for j, v := range variants {
-			measured, err := measure(c, entries, v, i == 0 && j == 0)
-			if err != nil {
-				return report.Report{}, err
-			}
-			all = append(all, measured...)
+			all = append(all, measure(c, entries, v, i == 0 && j == 0)...)
 		}
 	}
 	r := summarize(all)
@@ -40,12 +38,11 @@ func Run(c run.Config) (report.Report, error) {
 	return r, nil
 }
 
-func measure(c run.Config, entries int, v variant, field bool) (all []measurement, err error) {
+func measure(c run.Config, entries int, v variant, field bool) (all []measurement) {
 	var f *fixture
 	for i := range rows {
 		for _, goroutines := range []int{1, 2} {
-			m := measurement{row: &rows[i], field: field}
-			m.setting = fmt.Sprintf("%s/%s/%d", report.Count(entries), v.name, goroutines)
+			m := measurement{row: &rows[i], variant: v.name, entries: entries, goroutines: goroutines, field: field}
 			if !c.Rows.MatchString(m.name()) {
 				continue
 			}
@@ -57,13 +54,10 @@ func measure(c run.Config, entries int, v variant, field bool) (all []measuremen
 			f.collect()
 			m.results = timing.Compare(c, goroutines, contenders)
 			c.Progress.Print(m)
-			if err := m.checkMisses(); err != nil {
-				return nil, err
-			}
 			all = append(all, m)
 		}
 	}
-	return all, nil
+	return all
 }
 
 func (m *measurement) contenders(c run.Config, f *fixture) (contenders []timing.Contender) {
@@ -80,18 +74,22 @@ func (m *measurement) contenders(c run.Config, f *fixture) (contenders []timing.
 	return contenders
 }
 
-// checkMisses refuses a row that timed other work than its title says. A row that writes can fill the caches, so a
-// few more keys may miss there.
-func (m measurement) checkMisses() error {
-	for name, r := range m.results {
-		if name != lossyRistretto && math.Abs(r.Missed-m.row.misses) > m.row.misses/2 {
-			return fmt.Errorf("%s: %s missed %.3g keys per call, not %g", m.name(), name, r.Missed, m.row.misses)
+// strays returns a note for each contender that did other work than the row's title says. A row that writes can fill
+// the caches, so a few more keys may miss there.
+func (m measurement) strays() (notes []string) {
+	for _, name := range m.names {
+		if missed := m.results[name].Missed; name != lossyRistretto && math.Abs(missed-m.row.misses) > m.row.misses/5 {
+			notes = append(notes, fmt.Sprintf("In `%s`, %s missed %.3g keys per call, not %g.", m.name(), name, missed, m.row.misses))
 		}
 	}
-	return nil
+	return notes
 }
 
-func (m measurement) name() string { return m.row.name + "/" + m.setting }
+func (m measurement) setting() string {
+	return fmt.Sprintf("%s/%s/%d", report.Count(m.entries), m.variant, m.goroutines)
+}
+
+func (m measurement) name() string { return m.row.name + "/" + m.setting() }
 
 // ratio returns gencache's time as a multiple of the baseline's, to two places, if both ran.
 func (m measurement) ratio() (float64, bool) {

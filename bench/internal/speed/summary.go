@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gencache/gencache/bench/internal/chart"
 	"github.com/gencache/gencache/bench/internal/peers"
 	"github.com/gencache/gencache/bench/internal/report"
 )
+
+var caches = []string{peers.Gencache, peers.Otter, peers.Theine, peers.Sturdyc, peers.LRU, peers.Ristretto}
 
 func summarize(all []measurement) report.Report {
 	compared := slices.DeleteFunc(slices.Clone(all), func(m measurement) bool { _, ok := m.ratio(); return !ok })
@@ -19,6 +22,10 @@ func summarize(all []measurement) report.Report {
 		}
 	}
 	r.Tables = []report.Table{timeTable(all), ratioTable(compared)}
+	r.Charts = peerChart(all)
+	for _, m := range all {
+		r.Notes = append(r.Notes, m.strays()...)
+	}
 	return r
 }
 
@@ -55,7 +62,7 @@ func verdict(settings []measurement) report.Verdict {
 }
 
 func timeTable(all []measurement) report.Table {
-	columns := []string{peers.Gencache, peers.Otter, peers.Theine, peers.Sturdyc, peers.LRU, peers.Ristretto, peers.Map}
+	columns := append(slices.Clone(caches), peers.Map)
 	t := report.Table{
 		Title:  "Time per call, with allocations in brackets:",
 		Header: append([]string{"row/entries/variant/goroutines"}, columns...),
@@ -96,8 +103,8 @@ func ratioTable(compared []measurement) report.Table {
 	var settings []string
 	cells := map[string]string{}
 	for _, m := range compared {
-		if !slices.Contains(settings, m.setting) {
-			settings = append(settings, m.setting)
+		if !slices.Contains(settings, m.setting()) {
+			settings = append(settings, m.setting())
 		}
 		ratio, _ := m.ratio()
 		cells[m.name()] = report.Flag(fmt.Sprintf("%.2f", ratio), m.met())
@@ -113,4 +120,26 @@ func ratioTable(compared []measurement) report.Table {
 		t.Add(line...)
 	}
 	return t
+}
+
+// peerChart shows the rows that every cache ran on one goroutine, or nothing if there are none.
+func peerChart(all []measurement) []report.Chart {
+	titles := map[string]string{"get": "one hit", "getmulti": "100 hits", "set": "evicting write"}
+	bars := chart.Bars{Title: "Time per call", Labels: caches, Format: report.Time}
+	for _, m := range all {
+		panel := chart.Panel{Title: titles[m.row.name]}
+		for _, name := range caches {
+			if r, ran := m.results[name]; ran {
+				panel.Values = append(panel.Values, r.Nanos)
+			}
+		}
+		if m.goroutines == 1 && len(panel.Values) == len(caches) {
+			bars.Subtitle = fmt.Sprintf("%s entries, read uniformly by one goroutine. Shorter is better.", report.Count(m.entries))
+			bars.Panels = append(bars.Panels, panel)
+		}
+	}
+	if len(bars.Panels) == 0 {
+		return nil
+	}
+	return []report.Chart{{File: "speed.svg", Alt: bars.Title, SVG: bars.SVG()}}
 }

@@ -3,6 +3,7 @@ package timing
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -44,9 +45,9 @@ func Compare(c run.Config, goroutines int, contenders []Contender) map[string]Re
 		runners[i].calibrate(c.Round)
 	}
 	c.Ready()
-	for round := range c.Rounds {
-		for i := range runners {
-			r := runners[(i+round)%len(runners)]
+	for range c.Rounds {
+		for _, turn := range rand.Perm(len(runners)) { // a fixed order would give each the same predecessor
+			r := runners[turn]
 			r.samples = append(r.samples, float64(r.round())/float64(r.calls))
 		}
 	}
