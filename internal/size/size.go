@@ -47,6 +47,8 @@ type walker struct {
 	bytes int64
 	todo  []reflect.Value // pointers, slices and maps whose contents are still to be visited
 	seen  map[object]struct{}
+	// arrays has the bytes counted for each array, by where it ends, which is what slices of one array agree on.
+	arrays map[uintptr]int64
 }
 
 type object struct {
@@ -77,6 +79,22 @@ func (w *walker) add(v reflect.Value, length int, bytes int64, leaf bool) bool {
 	return true
 }
 
+// growth returns the bytes of a slice's array that have not been counted yet. The rows of a matrix that were cut from
+// one array each reach to its end.
+func (w *walker) growth(slice reflect.Value) int64 {
+	bytes := int64(slice.Cap()) * int64(slice.Type().Elem().Size())
+	if bytes <= small {
+		return Alloc(bytes)
+	}
+	if w.arrays == nil {
+		w.arrays = map[uintptr]int64{}
+	}
+	end := slice.Pointer() + uintptr(bytes)
+	counted := w.arrays[end]
+	w.arrays[end] = max(counted, Alloc(bytes))
+	return w.arrays[end] - counted
+}
+
 // visit counts what v refers to.
 func (w *walker) visit(v reflect.Value) {
 	switch t := v.Type(); t.Kind() {
@@ -88,7 +106,8 @@ func (w *walker) visit(v reflect.Value) {
 		}
 	case reflect.Slice:
 		if v.Cap() > 0 {
-			w.add(v, v.Len(), int64(v.Cap())*int64(t.Elem().Size()), flat(t.Elem()))
+			w.bytes += w.growth(v)
+			w.add(v, v.Len(), 0, flat(t.Elem()))
 		}
 	case reflect.Map:
 		if !v.IsNil() && w.add(v, 0, mapBytes(v), flat(t.Key()) && flat(t.Elem())) {
@@ -129,7 +148,10 @@ func (w *walker) enter(v reflect.Value) {
 	}
 }
 
-const mapHeader = 48
+const (
+	mapHeader = 48
+	maxInSlot = 128 // a larger key or element is allocated apart, and its slot holds a pointer
+)
 
 // mapBytes follows the runtime's layout: a power of two of slots, at least 8, filled to 7/8 at most.
 func mapBytes(m reflect.Value) int64 {
@@ -137,7 +159,15 @@ func mapBytes(m reflect.Value) int64 {
 	if n := m.Len(); n > 8 {
 		slots = 1 << bits.Len(uint(n*8/7))
 	}
-	return slots * ((int64(m.Type().Key().Size()+m.Type().Elem().Size())+7)&^7 + 1)
+	var slot, apart int64
+	for _, t := range [...]reflect.Type{m.Type().Key(), m.Type().Elem()} {
+		if bytes := int64(t.Size()); bytes <= maxInSlot {
+			slot += bytes
+		} else {
+			slot, apart = slot+8, apart+Alloc(bytes)
+		}
+	}
+	return slots*((slot+7)&^7+1) + int64(m.Len())*apart
 }
 
 // shared reports whether t is something that ordinary values point to without owning it. Other goroutines may be
