@@ -41,6 +41,9 @@ func (c checker) check(t reflect.Type, path string, addressable bool) error {
 	if encodesItself(t) {
 		return checkMethods(t, path, addressable)
 	}
+	if has(t, jsonIn) || has(t, textIn) {
+		return refuse(path, "can unmarshal itself but not marshal itself")
+	}
 	switch t.Kind() {
 	case reflect.Interface:
 		return refuse(path, "is an interface")
@@ -51,9 +54,8 @@ func (c checker) check(t reflect.Type, path string, addressable bool) error {
 	case reflect.Array:
 		return c.check(t.Elem(), path, addressable)
 	case reflect.Map:
-		k := reflect.Zero(t.Key())
-		if k.Kind() != reflect.String && !k.CanInt() && !k.CanUint() && (!k.Type().Implements(textOut) || !has(k.Type(), textIn)) {
-			return refuse(path, "has keys that are no text or integers")
+		if err := checkKeys(t.Key(), path); err != nil {
+			return err
 		}
 		return c.check(t.Elem(), path, false)
 	case reflect.Struct:
@@ -74,6 +76,22 @@ func checkMethods(t reflect.Type, path string, addressable bool) error {
 				return refuse(path+"."+f.Name, "is embedded and marshals itself in place of the other fields")
 			}
 		}
+	}
+	return nil
+}
+
+func checkKeys(t reflect.Type, path string) error {
+	zero := reflect.Zero(t)
+	out, in := t.Implements(textOut), has(t, textIn)
+	switch {
+	case t.Kind() == reflect.String && in:
+		return refuse(path, "has keys that JSON writes as they are, but reads with UnmarshalText")
+	case t.Kind() == reflect.String:
+		return nil
+	case out != in:
+		return refuse(path, "has keys that go to text or come from it, but not both")
+	case !out && !zero.CanInt() && !zero.CanUint():
+		return refuse(path, "has keys that are no text or integers")
 	}
 	return nil
 }
