@@ -2,11 +2,9 @@ package gencache_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,8 +21,6 @@ const (
 	fleetMaxLag  = 5 * time.Second
 	fleetTimeout = 250 * time.Millisecond
 )
-
-var errUnreachable = errors.New("connection refused")
 
 // A fleet is several stores that stand for processes, around one remote and one log.
 type fleet struct {
@@ -43,7 +39,7 @@ type peer struct {
 	t      *testing.T
 	remote *cachetest.Remote
 	log    *cachetest.Log
-	said   logLines
+	logged syncedText
 
 	config  gencache.Config
 	options gencache.Options[string]
@@ -54,7 +50,7 @@ type peer struct {
 // start adds a peer. Each of setup may change its settings and its links first.
 func (f *fleet) start(setup ...func(*peer)) *peer {
 	p := &peer{t: f.t, remote: f.remote.Link(), log: f.log.Link()}
-	p.config = gencache.Config{Log: p.log, Logger: slog.New(slog.NewTextHandler(&p.said, nil))}
+	p.config = gencache.Config{Log: p.log, Logger: slog.New(slog.NewTextHandler(&p.logged, nil))}
 	p.options.Remote = p.remote
 	for _, change := range setup {
 		change(p)
@@ -80,7 +76,7 @@ func peerCache[V any](p *peer, name string, o gencache.Options[V]) *gencache.Cac
 // fetch returns the cached value of k, or else loads current.
 func (p *peer) fetch(k gencache.Key, current string) string {
 	p.t.Helper()
-	v, err := p.cache.Fetch(p.t.Context(), k, func(context.Context) (string, error) { return current, nil })
+	v, err := p.cache.Fetch(p.t.Context(), k, returning(current))
 	require.NoError(p.t, err)
 	return v
 }
@@ -126,6 +122,16 @@ func (p *peer) under(scope gencache.Scope) gencache.Key {
 
 func (p *peer) stats() gencache.CacheStats { return p.store.Stats().Caches["words"] }
 
+// said returns the lines of the store's slog output that contain text.
+func (p *peer) said(text string) (lines []string) {
+	for line := range strings.Lines(p.logged.String()) {
+		if strings.Contains(line, text) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
 // cost returns the calls to the remote that f leads to.
 func (p *peer) cost(f func()) cachetest.Counts {
 	before := p.remote.Counts()
@@ -168,7 +174,7 @@ type faultyLink interface {
 }
 
 var outages = []outage{
-	{"refused", func(l faultyLink, down bool) { l.SetError(map[bool]error{true: errUnreachable}[down]) }},
+	{"refused", func(l faultyLink, down bool) { l.SetError(map[bool]error{true: errOutage}[down]) }},
 	{"silent", func(l faultyLink, down bool) { l.SetSilent(down) }},
 	{"slow", func(l faultyLink, down bool) { l.SetDelay(map[bool]time.Duration{true: time.Minute}[down]) }},
 }
@@ -177,29 +183,4 @@ func inEachOutage(t *testing.T, test func(*testing.T, *fleet, outage)) {
 	for _, o := range outages {
 		t.Run(o.name, func(t *testing.T) { inFleet(t, func(t *testing.T, f *fleet) { test(t, f, o) }) })
 	}
-}
-
-// logLines collects what a slog handler writes, a line at a time.
-type logLines struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (l *logLines) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.lines = append(l.lines, string(line))
-	return len(line), nil
-}
-
-// with returns the lines that contain text.
-func (l *logLines) with(text string) (lines []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, line := range l.lines {
-		if strings.Contains(line, text) {
-			lines = append(lines, line)
-		}
-	}
-	return lines
 }

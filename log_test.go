@@ -37,10 +37,7 @@ var newsItems = []newsItem{
 
 func (n newsItem) fetch(p *peer, current string) string {
 	p.t.Helper()
-	v, err := p.cache.Fetch(p.t.Context(), n.key(p), func(ctx context.Context) (string, error) {
-		gencache.DependOn(ctx, "hidden")
-		return current, nil
-	})
+	v, err := p.cache.Fetch(p.t.Context(), n.key(p), dependingOn("hidden", current))
 	require.NoError(p.t, err)
 	return v
 }
@@ -120,7 +117,7 @@ func TestLogCarriesNewsToEveryProcessWithinMilliseconds(t *testing.T) {
 	forEachNews(t, func(t *testing.T, n newsItem) {
 		inFleet(t, func(t *testing.T, f *fleet) {
 			a, b := n.warm(f)
-			a.remote.SetError(errUnreachable) // so the old value stays there
+			a.remote.SetError(errOutage) // so the old value stays there
 			require.NoError(t, n.send(a))
 			assert.NotEqual(t, "old", a.get(n.key(a)))
 			letNewsTravel()
@@ -299,8 +296,8 @@ func TestLogSyncBringsAProcessUpToDate(t *testing.T) {
 		require.NoError(t, b.store.Sync(t.Context()))
 		assert.Empty(t, b.get(b.under("last/2499")))
 
-		b.log.SetError(errUnreachable)
-		assert.ErrorIs(t, b.store.Sync(t.Context()), errUnreachable)
+		b.log.SetError(errOutage)
+		assert.ErrorIs(t, b.store.Sync(t.Context()), errOutage)
 		b.log.SetError(nil)
 		b.log.SetSilent(true)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
@@ -343,7 +340,7 @@ func TestLogOutageHidesNewsForMaxLagAtMost(t *testing.T) {
 	forEachNews(t, func(t *testing.T, n newsItem) {
 		inEachOutage(t, func(t *testing.T, f *fleet, o outage) {
 			a, b := n.warm(f)
-			a.remote.SetError(errUnreachable)
+			a.remote.SetError(errOutage)
 			o.set(b.log, true)
 			require.NoError(t, n.send(a))
 			time.Sleep(fleetMaxLag - fleetMaxLag/4)
@@ -419,8 +416,8 @@ func TestLogOutageDoesNotLetStaleServingPastMaxLag(t *testing.T) {
 		p.fetch(p.under("tenant"), "old")
 		p.log.SetSilent(true)
 		time.Sleep(fleetMaxLag)
-		_, err := p.cache.Fetch(t.Context(), p.under("tenant"), func(context.Context) (string, error) { return "", errUnreachable })
-		assert.ErrorIs(t, err, errUnreachable)
+		_, err := p.cache.Fetch(t.Context(), p.under("tenant"), failingWith(errOutage))
+		assert.ErrorIs(t, err, errOutage)
 	})
 }
 
@@ -454,9 +451,9 @@ func TestLogThatRefusesATouchDoesNotLetTheRemoteUndoIt(t *testing.T) {
 	forEachNews(t, func(t *testing.T, n newsItem) {
 		inFleet(t, func(t *testing.T, f *fleet) {
 			appends := f.log.Link()
-			appends.SetError(errUnreachable)
+			appends.SetError(errOutage)
 			a, b := f.start(appendingVia(appends)), f.start()
-			assert.ErrorIs(t, n.send(a), errUnreachable)
+			assert.ErrorIs(t, n.send(a), errOutage)
 			n.fetch(b, "old")
 			time.Sleep(time.Minute)
 			assert.NotEqual(t, "old", a.get(n.key(a)))
@@ -467,7 +464,7 @@ func TestLogThatRefusesATouchDoesNotLetTheRemoteUndoIt(t *testing.T) {
 func TestLogThatTakesATouchButCannotBeReadDoesNotLetTheRemoteUndoIt(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		a, b := f.start(appendingVia(f.log)), f.start()
-		a.log.SetError(errUnreachable)
+		a.log.SetError(errOutage)
 		b.touch("unheard by a")
 		b.fetch(b.under("tenant"), "old")
 		b.fetch(fleetRow(1), "shared")
@@ -530,7 +527,7 @@ func TestLogThatIsSilentCostsTouchesAFewTimeouts(t *testing.T) {
 func TestLogGetsUnsentTouchesOncePerScopeAndInBatches(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		p, scopes := f.start(), numberedScopes("tenant", 1001)
-		p.log.SetError(errUnreachable)
+		p.log.SetError(errOutage)
 		for range 3 {
 			assert.Error(t, p.store.Touch(t.Context(), scopes...))
 		}
@@ -547,7 +544,7 @@ func TestLogGetsOneTouchOfEverythingInPlaceOfTooMany(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		a, b := f.start(), f.start()
 		b.fetch(fleetRow(1), "old")
-		a.log.SetError(errUnreachable)
+		a.log.SetError(errOutage)
 		assert.Error(t, a.cache.Delete(t.Context(), fleetRow(1).Identity()))
 		assert.Error(t, a.store.Touch(t.Context(), numberedScopes(strings.Repeat("x", 10<<10), 300)...))
 		assert.Equal(t, 1, a.store.Stats().UnsentTouches)
@@ -594,8 +591,8 @@ func TestLogLossBringsNoOldEntryBack(t *testing.T) {
 				inFleet(t, func(t *testing.T, f *fleet) {
 					a, deaf := n.warm(f)
 					hearing := f.start()
-					a.remote.SetError(errUnreachable)
-					deaf.log.SetError(errUnreachable)
+					a.remote.SetError(errOutage)
+					deaf.log.SetError(errOutage)
 					require.NoError(t, n.send(a))
 					letNewsTravel()
 					require.NoError(t, a.store.Close()) // so nobody is left who could repeat the news
@@ -758,7 +755,7 @@ func TestLogAdapterBugsAreTreatedAsAnOutage(t *testing.T) {
 				p.fetch(p.under("tenant"), "old")
 				time.Sleep(fleetMaxLag)
 				assert.Empty(t, p.get(p.under("tenant")))
-				assert.Len(t, p.said.with("cannot read the touch log"), 1)
+				assert.Len(t, p.said("cannot read the touch log"), 1)
 			})
 		})
 	}
@@ -774,18 +771,18 @@ func TestLogTroubleIsToldWhenItStartsAndEnds(t *testing.T) {
 				p.fetch(p.under("secret"), "secret")
 				time.Sleep(100 * time.Millisecond)
 			}
-			assert.Len(t, p.said.with("cannot read the touch log"), round)
-			assert.Len(t, p.said.with("cannot write to the touch log"), round)
-			assert.Len(t, p.said.with("level=INFO"), 2*round-2)
+			assert.Len(t, p.said("cannot read the touch log"), round)
+			assert.Len(t, p.said("cannot write to the touch log"), round)
+			assert.Len(t, p.said("level=INFO"), 2*round-2)
 
 			o.set(p.log, false)
 			time.Sleep(time.Minute)
-			assert.Len(t, p.said.with("level=INFO"), 2*round)
+			assert.Len(t, p.said("level=INFO"), 2*round)
 		}
 		assert.Positive(t, p.store.Stats().LogErrors)
 		require.NoError(t, p.store.Close())
-		assert.Len(t, p.said.with(""), 8)
-		assert.Empty(t, p.said.with("secret"))
+		assert.Len(t, p.said(""), 8)
+		assert.Empty(t, p.said("secret"))
 	})
 }
 
@@ -797,6 +794,6 @@ func TestLogTroubleThatComesAndGoesIsNotToldPerRequest(t *testing.T) {
 			_ = p.store.Touch(t.Context(), gencache.Scope(fmt.Sprint(i)))
 			time.Sleep(300 * time.Millisecond)
 		}
-		assert.LessOrEqual(t, len(p.said.with("")), 6)
+		assert.LessOrEqual(t, len(p.said("")), 6)
 	})
 }

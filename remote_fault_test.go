@@ -6,6 +6,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -34,16 +35,16 @@ func TestRemoteOutageCostsOneTimeoutAndEndsByItself(t *testing.T) {
 		calls := p.cost(func() { assert.LessOrEqual(t, steadyTraffic(p, 600), fleetTimeout) })
 		assert.Less(t, calls.Reads+calls.Writes, 150, "a probe a second at most, for reads and for writes")
 		assert.Positive(t, p.store.Stats().RemoteErrors)
-		assert.Len(t, p.said.with("level=WARN"), 1)
-		assert.Empty(t, p.said.with("level=INFO"))
+		assert.Len(t, p.said("level=WARN"), 1)
+		assert.Empty(t, p.said("level=INFO"))
 
 		o.set(p.remote, false)
 		time.Sleep(time.Second + fleetTimeout)
 		assert.Equal(t, "shared", p.get(fleetRow(1)))
 		assert.Equal(t, cachetest.Counts{Reads: 10, Writes: 10}, p.cost(func() { steadyTraffic(p, 10) }))
-		assert.Len(t, p.said.with("level=INFO"), 1)
-		assert.Len(t, p.said.with(""), 2)
-		assert.Empty(t, p.said.with("secret"))
+		assert.Len(t, p.said("level=INFO"), 1)
+		assert.Len(t, p.said(""), 2)
+		assert.Empty(t, p.said("secret"))
 	})
 }
 
@@ -51,7 +52,7 @@ func TestRemoteTimeoutHoldsForAClientThatIgnoresItsContext(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		deaf := &tappedRemote{onGet: func(context.Context, []string) error {
 			time.Sleep(5 * time.Second)
-			return errUnreachable
+			return errOutage
 		}}
 		p := f.start(deaf.install, func(p *peer) { p.config.RemoteTimeout = 40 * time.Millisecond })
 		assert.Equal(t, 40*time.Millisecond, steadyTraffic(p, 100))
@@ -120,13 +121,13 @@ func TestRemoteStaysInUseAfterAStrayError(t *testing.T) {
 		f.start().fetchRows(idsUpTo(10))
 		p := f.start()
 		for id := range 10 {
-			p.remote.SetError(errUnreachable)
+			p.remote.SetError(errOutage)
 			assert.Empty(t, p.get(fleetRow(id)))
 			p.remote.SetError(nil)
 			assert.NotEmpty(t, p.get(fleetRow(id)))
 		}
 		assert.EqualValues(t, 10, p.store.Stats().RemoteErrors)
-		assert.Empty(t, p.said.with(""))
+		assert.Empty(t, p.said(""))
 	})
 }
 
@@ -143,12 +144,31 @@ func TestRemoteThatIsFullIsStillRead(t *testing.T) {
 		p := f.start(full.install)
 		steadyTraffic(p, 100)
 		assert.Equal(t, "shared", p.get(fleetRow(1)))
-		assert.Len(t, p.said.with("cannot write to a remote"), 1)
+		assert.Len(t, p.said("cannot write to a remote"), 1)
 
 		time.Sleep(time.Minute)
 		p.fetch(fleetRow(2), "written")
 		assert.Equal(t, "written", f.start().get(fleetRow(2)))
-		assert.Len(t, p.said.with(""), 2)
+		assert.Len(t, p.said(""), 2)
+	})
+}
+
+func TestRemoteWithOneServerDownIsStillWrittenTo(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		// The adapter waits for the server once, and then reports its share of each batch at once.
+		wait := sync.OnceFunc(func() { time.Sleep(fleetTimeout / 2) })
+		p := f.start((&tappedRemote{onSet: func(ctx context.Context, items []gencache.RemoteItem) error {
+			wait()
+			return errors.Join(f.remote.SetMulti(ctx, items[1:]), errOutage)
+		}}).install)
+		p.fetchRows([]int{-1})
+		time.Sleep(time.Second)
+		ids := idsUpTo(100)
+		for batch := range slices.Chunk(ids, 10) {
+			p.fetchRows(batch)
+		}
+		assert.Len(t, f.start().fetchRows(ids), 10)
+		assert.Len(t, p.said(""), 1)
 	})
 }
 
@@ -173,10 +193,10 @@ func TestRemoteThatPassesProbesButNotRequestsIsKeptAway(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		assert.Less(t, timeouts, 30, "about one a second")
-		assert.Len(t, p.said.with(""), 3, "it starts, seems to end, and starts again")
+		assert.Len(t, p.said(""), 3, "it starts, seems to end, and starts again")
 
 		steadyTraffic(p, 150)
-		assert.Len(t, p.said.with(""), 4)
+		assert.Len(t, p.said(""), 4)
 	})
 }
 

@@ -55,7 +55,7 @@ func TestRemoteIsReadOnceAndWrittenOnceByEachFetch(t *testing.T) {
 		"FetchMulti": func(p *peer) { p.fetchRows(idsUpTo(100)) },
 		"FetchAsync": func(p *peer) {
 			got := make(chan string)
-			load := func(context.Context) (string, error) { return "row 1", nil }
+			load := returning("row 1")
 			p.cache.FetchAsync(p.t.Context(), fleetRow(1), load, func(v string, _ error) { got <- v })
 			require.Equal(p.t, "row 1", <-got)
 		},
@@ -136,7 +136,7 @@ func TestRemoteIsLeftAloneWhenThereIsNothingToAsk(t *testing.T) {
 			assert.Empty(t, p.get(gencache.Key{}))
 			p.set(outdated, "late")
 			p.fetch(outdated, "late")
-			_, err := p.cache.Fetch(gencache.Bypass(ctx), fleetRow(1), func(context.Context) (string, error) { return "uncommitted", nil })
+			_, err := p.cache.Fetch(gencache.Bypass(ctx), fleetRow(1), returning("uncommitted"))
 			assert.NoError(t, err)
 		}))
 	})
@@ -327,7 +327,7 @@ func TestRemoteGetsNoValueThatMustNotBeStored(t *testing.T) {
 	loaders := map[string]func(context.Context, *peer) error{
 		"DontStore":           func(ctx context.Context, _ *peer) error { gencache.DontStore(ctx); return nil },
 		"past its deadline":   func(ctx context.Context, _ *peer) error { gencache.ExpireAt(ctx, time.Now()); return nil },
-		"failed":              func(context.Context, *peer) error { return errUnreachable },
+		"failed":              func(context.Context, *peer) error { return errOutage },
 		"not found":           func(context.Context, *peer) error { return gencache.ErrNotFound },
 		"deleted during load": func(ctx context.Context, p *peer) error { return p.cache.Delete(ctx, fleetRow(1)) },
 		"touched during load": func(ctx context.Context, p *peer) error {
@@ -404,10 +404,7 @@ func TestRemoteCopyKeepsItsDeadline(t *testing.T) {
 			require.NoError(p.t, p.cache.SetMulti(p.t.Context(), []gencache.Item[string]{{Key: fleetRow(1), Value: "v", TTL: time.Hour}}))
 		},
 		"ExpireAt": func(p *peer) {
-			_, err := p.cache.Fetch(p.t.Context(), fleetRow(1), func(ctx context.Context) (string, error) {
-				gencache.ExpireAt(ctx, time.Now().Add(time.Hour))
-				return "v", nil
-			})
+			_, err := p.cache.Fetch(p.t.Context(), fleetRow(1), expiringAt(time.Now().Add(time.Hour), "v"))
 			require.NoError(p.t, err)
 		},
 	}
@@ -449,7 +446,6 @@ func TestRemoteValueIsRefusedAfterItsDeadlineThoughTheServerKeptIt(t *testing.T)
 }
 
 func TestRemoteServesStaleValuesWithinTheirGrace(t *testing.T) {
-	failing := func(context.Context) (string, error) { return "", errUnreachable }
 	lenient := func(p *peer) { p.options.TTL, p.options.StaleIfError = time.Second, time.Minute }
 
 	t.Run("StaleFor", func(t *testing.T) {
@@ -475,7 +471,7 @@ func TestRemoteServesStaleValuesWithinTheirGrace(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			b := f.start(lenient)
 			assert.Empty(t, b.get(fleetRow(1)))
-			v, err := b.cache.Fetch(t.Context(), fleetRow(1), failing)
+			v, err := b.cache.Fetch(t.Context(), fleetRow(1), failingWith(errOutage))
 			assert.NoError(t, err)
 			assert.Equal(t, "old", v)
 		})
@@ -486,8 +482,8 @@ func TestRemoteServesStaleValuesWithinTheirGrace(t *testing.T) {
 			a.fetch(a.under("tenant"), "old")
 			a.touch("tenant")
 			time.Sleep(2 * time.Second)
-			_, err := b.cache.Fetch(t.Context(), b.under("tenant"), failing)
-			assert.ErrorIs(t, err, errUnreachable)
+			_, err := b.cache.Fetch(t.Context(), b.under("tenant"), failingWith(errOutage))
+			assert.ErrorIs(t, err, errOutage)
 		})
 	})
 	t.Run("never after the record is gone", func(t *testing.T) {
@@ -495,10 +491,10 @@ func TestRemoteServesStaleValuesWithinTheirGrace(t *testing.T) {
 			a := f.start(lenient)
 			a.fetch(fleetRow(1), "old")
 			time.Sleep(2 * time.Second)
-			_, err := a.cache.Fetch(t.Context(), fleetRow(1), func(context.Context) (string, error) { return "", gencache.ErrNotFound })
+			_, err := a.cache.Fetch(t.Context(), fleetRow(1), failingWith(gencache.ErrNotFound))
 			require.ErrorIs(t, err, gencache.ErrNotFound)
-			_, err = f.start(lenient).cache.Fetch(t.Context(), fleetRow(1), failing)
-			assert.ErrorIs(t, err, errUnreachable)
+			_, err = f.start(lenient).cache.Fetch(t.Context(), fleetRow(1), failingWith(errOutage))
+			assert.ErrorIs(t, err, errOutage)
 		})
 	})
 }
@@ -612,8 +608,8 @@ func TestRemoteCodecFailuresCostMisses(t *testing.T) {
 				}
 				assert.Equal(t, "sound", f.start(setup).get(fleetRow(1)))
 				assert.EqualValues(t, 10, a.stats().CodecErrors+b.stats().CodecErrors)
-				assert.Len(t, append(a.said.with(""), b.said.with("")...), 1)
-				assert.Empty(t, append(a.said.with("secret"), b.said.with("secret")...))
+				assert.Len(t, append(a.said(""), b.said("")...), 1)
+				assert.Empty(t, append(a.said("secret"), b.said("secret")...))
 			})
 		})
 	}
@@ -673,10 +669,7 @@ func TestRemoteWithoutALogSharesOnlyEntriesWithoutGenerations(t *testing.T) {
 		assert.Equal(t, "versioned", b.get(fleetRow(2)))
 		assert.Equal(t, "plain", b.get(gencache.NewKey("plain")))
 
-		_, err = f.start().cache.Fetch(t.Context(), fleetRow(3), func(ctx context.Context) (string, error) {
-			gencache.DependOn(ctx, "tenant")
-			return "from a process with a log", nil
-		})
+		_, err = f.start().cache.Fetch(t.Context(), fleetRow(3), dependingOn("tenant", "from a process with a log"))
 		require.NoError(t, err)
 		assert.Empty(t, b.get(fleetRow(3)))
 	})

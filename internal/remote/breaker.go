@@ -23,7 +23,10 @@ var ErrDown = errors.New("the remote is not answering")
 
 // A breaker keeps requests away from a server that has failed, until a probe in the background succeeds.
 type breaker struct {
+	group    *work.Group
+	timeout  time.Duration
 	probe    func(context.Context) error
+	onlySlow bool // quick failures are logged, but neither open it nor keep it open
 	trouble  work.Trouble
 	failures atomic.Int32 // in a row
 	open     atomic.Bool
@@ -40,31 +43,38 @@ func (b *breaker) succeeded() {
 	}
 }
 
-func (b *breaker) failed(g *work.Group, err error, slow bool) {
-	if b.failures.Add(1) >= maxFailures || slow {
-		b.trouble.Report(err)
-		b.trip(g)
+func (b *breaker) failed(err error, slow bool) {
+	if b.failures.Add(1) < maxFailures && !slow {
+		return
+	}
+	b.trouble.Report(err)
+	if slow || !b.onlySlow {
+		b.trip()
 	}
 }
 
-func (b *breaker) trip(g *work.Group) {
-	if b.open.Swap(true) {
+func (b *breaker) trip() {
+	if !b.open.Swap(true) {
+		b.group.Go(b.awaitRecovery)
+	}
+}
+
+func (b *breaker) awaitRecovery() {
+	// An overloaded server passes probes and fails requests, so one good probe does not shorten the pause.
+	if time.Since(b.closedAt) >= work.Calm {
+		b.pause = firstPause
+	}
+	for b.group.Sleep(b.pause) {
+		b.pause = min(2*b.pause, maxPause)
+		began := time.Now()
+		if err := b.probe(b.group.Context()); err == nil {
+			b.trouble.Report(nil)
+		} else if !b.onlySlow || work.Slow(began, b.timeout) {
+			continue
+		}
+		b.closedAt = time.Now()
+		b.failures.Store(0)
+		b.open.Store(false)
 		return
 	}
-	g.Go(func() {
-		// An overloaded server passes probes and fails requests, so one good probe does not shorten the pause.
-		if time.Since(b.closedAt) >= work.Calm {
-			b.pause = firstPause
-		}
-		for g.Sleep(b.pause) {
-			b.pause = min(2*b.pause, maxPause)
-			if b.probe(g.Context()) == nil {
-				b.closedAt = time.Now()
-				b.failures.Store(0)
-				b.trouble.Report(nil)
-				b.open.Store(false)
-				return
-			}
-		}
-	})
 }

@@ -58,22 +58,25 @@ type Link struct {
 // NewLink returns a link that counts failed calls in failures.
 func NewLink(s Server, g *work.Group, timeout time.Duration, logger *slog.Logger, failures *atomic.Uint64) *Link {
 	l := &Link{server: s, group: g, timeout: timeout, errors: failures}
-	l.reads.trouble = work.Trouble{
+	l.reads = breaker{group: g, timeout: timeout, probe: l.probeRead, trouble: work.Trouble{
 		Logger: logger, Start: "gencache: cannot read from a remote; loading instead", End: "gencache: reading from a remote again",
-	}
-	l.reads.probe = func(ctx context.Context) error {
-		_, err := l.get(ctx, probeKeys)
-		return err
-	}
-	l.writes.trouble = work.Trouble{
+	}}
+	// A write that is refused quickly costs no more than one that works, and only one server of many may refuse it.
+	l.writes = breaker{group: g, timeout: timeout, probe: l.probeWrite, onlySlow: true, trouble: work.Trouble{
 		Logger: logger, Start: "gencache: cannot write to a remote", End: "gencache: writing to a remote again",
-	}
-	l.writes.probe = func(ctx context.Context) error {
-		return l.call(ctx, func(ctx context.Context) error {
-			return s.SetMulti(ctx, []Item{{probeKeys[0], []byte{0}, time.Second}})
-		})
-	}
+	}}
 	return l
+}
+
+func (l *Link) probeRead(ctx context.Context) error {
+	_, err := l.get(ctx, probeKeys)
+	return err
+}
+
+func (l *Link) probeWrite(ctx context.Context) error {
+	return l.call(ctx, func(ctx context.Context) error {
+		return l.server.SetMulti(ctx, []Item{{probeKeys[0], []byte{0}, time.Second}})
+	})
 }
 
 // Up reports whether a read would be tried.
@@ -155,7 +158,7 @@ func (l *Link) write(ctx context.Context, call func(context.Context) error) erro
 	began := time.Now()
 	err := l.call(ctx, call)
 	if slow := l.note(&l.writes, began, err); slow {
-		l.reads.trip(l.group) // or the next read would pay the timeout again
+		l.reads.trip() // or the next read would pay the timeout again
 	}
 	return err
 }
@@ -173,7 +176,7 @@ func (l *Link) note(b *breaker, began time.Time, err error) (slow bool) {
 	case !errors.Is(err, work.ErrClosed):
 		l.errors.Add(1)
 		slow = work.Slow(began, l.timeout)
-		b.failed(l.group, err, slow)
+		b.failed(err, slow)
 	}
 	return slow
 }
