@@ -125,10 +125,15 @@ func (l *load) work(ctx context.Context, d dice, slow bool) error {
 		for l.read.depth < maxDepth && d.oneIn(5) {
 			l.fetchWithin(ctx, d)
 		}
-		if err := query(ctx, d); err != nil {
+		if err := l.read.w.query(ctx, d); err != nil {
 			return err
 		}
-		if l.read.depth < maxDepth && d.oneIn(6) {
+		// The older the data that it hands down, the more there is to go wrong.
+		odds := 6
+		if l.read.w.clock() > l.began.at+loadTimeout {
+			odds = 1
+		}
+		for ; l.read.depth < maxDepth && d.oneIn(odds); odds++ {
 			l.fetchWithin(ctx, d)
 		}
 	}
@@ -153,10 +158,10 @@ func (w *world) noteCrash() {
 }
 
 // query takes as long as a database may, and does not always heed its context.
-func query(ctx context.Context, d dice) error {
+func (w *world) query(ctx context.Context, d dice) error {
 	var took time.Duration
 	switch n := d.IntN(200); {
-	case n == 0:
+	case n == 0, n < 6 && w.SlowDatabase:
 		took = d.upTo(2 * maxLag)
 	case n < 10:
 		took = d.upTo(2 * loadTimeout)

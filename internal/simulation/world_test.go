@@ -40,7 +40,7 @@ type plan struct {
 	Log                     bool
 	MaxBytes                int64
 	Latency                 time.Duration
-	Stalls                  bool
+	Stalls, SlowDatabase    bool
 	Caches                  [numCaches]cachePlan
 }
 
@@ -53,7 +53,7 @@ func newPlan(d dice) plan {
 	p := plan{
 		Processes: oneOf(d, 1, 2, 2, 3), Clients: 4 + d.IntN(9), IDs: oneOf(d, 4, 4, 8, 16, maxIDs),
 		Log: !d.oneIn(4), MaxBytes: oneOf[int64](d, 8<<10, 32<<10, 256<<10),
-		Latency: oneOf(d, 0, 0, maxLatency), Stalls: d.oneIn(3),
+		Latency: oneOf(d, 0, 0, maxLatency), Stalls: d.oneIn(3), SlowDatabase: d.oneIn(3),
 	}
 	remote := !d.oneIn(4)
 	for i := range p.Caches {
