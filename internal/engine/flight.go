@@ -86,15 +86,16 @@ func (b *Batch[V]) Await(items []*Item[V]) {
 			it.State, it.outcome = Done, l.outcome
 			b.c.counters.sharedLoads.Add(1)
 			b.traceItem(it, Shared, verdict{})
-		case l.Deps.private:
-			// Twice is a habit. Callers that took turns at a key that is never shared would queue without end.
+		case l.answered || l.Deps.private:
+			// Twice is a habit. Callers that took turns at a key that is never shared, or always touched, would queue
+			// without end.
 			it.duplicate, it.refused = it.refused, true
 		}
 	}
 }
 
-// accepts reports whether another caller's outcome is good for a read that began when b did. One whose load began
-// later always is, which is what ends the retries while touches keep coming.
+// accepts reports whether another caller's outcome is good for a read that began when b did. That of a call that
+// began later always is.
 func (b *Batch[V]) accepts(it *Item[V], o *outcome[V], from *batch) bool {
 	return !o.Deps.private &&
 		(o.asOf >= b.began.Tick || b.c.touched(&it.Key, o.Deps.scopes, o.asOf).ok()) &&

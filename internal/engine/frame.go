@@ -119,6 +119,9 @@ func (f *Frame) scopesSoFar() [][]touch.Scope {
 // DependOn adds scopes to the frame.
 func (f *Frame) DependOn(scopes []touch.Scope) {
 	for i := range scopes { // one by one, for they may repeat
+		if len(scopes[i].Name) > key.MaxIdentity { // Touch refuses it, so nothing could outdate the value
+			f.Withhold(InvalidKey)
+		}
 		f.Add(Deps{scopes: scopes[i : i+1 : i+1], expires: work.Never, born: work.Never})
 	}
 }

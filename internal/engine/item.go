@@ -30,7 +30,7 @@ type Item[V any] struct {
 	reported  bool    // counted and traced, which happens once however often it is claimed
 	unshared  bool    // neither the remote nor another caller may answer it
 	duplicate bool    // it is loaded beside the key's running load, and not stored
-	refused   bool    // a load that it waited for was for its own caller only
+	refused   bool    // a load that it waited for gave an answer that it could not take
 	stale     bool
 	old       bool // an expired value for it is kept somewhere
 
