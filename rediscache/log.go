@@ -13,8 +13,11 @@ import (
 	"github.com/gencache/gencache"
 )
 
-// pageSize bounds how long one read keeps the server from its other clients.
-const pageSize = 10_000
+// These bound how long one read keeps the server from its other clients.
+const (
+	scriptPage  = 100
+	backlogPage = 10_000
+)
 
 //go:embed log.lua
 var logSource string
@@ -55,7 +58,10 @@ func (l *log) Append(ctx context.Context, scopes []gencache.Scope) (gencache.Pos
 func (l *log) Read(ctx context.Context, after gencache.Position, wait time.Duration) (gencache.Page, error) {
 	deadline := time.Now().Add(wait)
 	for {
-		page, err := l.run(ctx, l.retain, "read", after.Epoch, after.Seq, pageSize)
+		page, err := l.run(ctx, l.retain, "read", after.Epoch, after.Seq, scriptPage)
+		if err == nil {
+			err = l.readBacklog(ctx, &page)
+		}
 		if err != nil {
 			return gencache.Page{}, explain("read", err)
 		}
@@ -67,6 +73,43 @@ func (l *log) Read(ctx context.Context, after gencache.Position, wait time.Durat
 			return gencache.Page{}, explain("wait for", err)
 		}
 	}
+}
+
+// readBacklog lengthens a page that ends before the head. A plain XRANGE costs the server a fraction of what the
+// script does, which counts when a deploy has every process replay the log. Its entries' IDs prove where they belong.
+func (l *log) readBacklog(ctx context.Context, page *gencache.Page) error {
+	next := page.From
+	if next.Seq += uint64(len(page.Scopes)) + 1; next.Seq > page.Head.Seq {
+		return nil
+	}
+	// Not XRange, whose maps lose the order of an entry's fields.
+	entries, err := l.client.Do(ctx, "xrange", l.key, entryID(next), entryID(page.Head), "count", backlogPage).Slice()
+	for _, entry := range entries {
+		id, scope := parseEntry(entry)
+		if id != entryID(next) {
+			break // the next read has the script judge this hole
+		}
+		page.Scopes = append(page.Scopes, scope)
+		next.Seq++
+	}
+	return err
+}
+
+func entryID(p gencache.Position) string {
+	return strconv.FormatUint(p.Epoch, 10) + "-" + strconv.FormatUint(p.Seq, 10)
+}
+
+// parseEntry reads [id, [field, scope, ...]]. For anything else the id is empty.
+func parseEntry(entry any) (id string, scope gencache.Scope) {
+	if pair, _ := entry.([]any); len(pair) == 2 {
+		if fields, _ := pair[1].([]any); len(fields) >= 2 {
+			if text, ok := fields[1].(string); ok {
+				id, _ = pair[0].(string)
+				return id, gencache.Scope(text)
+			}
+		}
+	}
+	return "", ""
 }
 
 // run runs the script. The reply to an append fills only Head.

@@ -11,7 +11,7 @@ local key, retain, operation = KEYS[1], ARGV[1], ARGV[2]
 local function call(command, ...)
   local reply = redis.pcall(command, ...)
   if type(reply) == 'table' and reply.err then
-    error({err = reply.err .. ' (the log ran ' .. command .. ')'})
+    error(reply.err .. ' (the log ran ' .. command .. ')', 0)
   end
   return reply
 end
@@ -31,21 +31,25 @@ local function position(entry_id)
 end
 
 -- A restart changes run_id and a promotion changes master_replid. Either may have lost writes.
-local server = string.match(call('INFO', 'server'), 'run_id:(%x+)')
-local history = string.match(call('INFO', 'replication'), 'master_replid:(%x+)')
-if not server or not history then
-  return redis.error_reply('ERR the log needs run_id and master_replid from INFO to notice lost writes')
+local function server()
+  local run = string.match(call('INFO', 'server'), 'run_id:(%x+)')
+  local history = string.match(call('INFO', 'replication'), 'master_replid:(%x+)')
+  if not run or not history then
+    error('ERR the log needs run_id and master_replid from INFO to notice lost writes', 0)
+  end
+  return run .. ':' .. history
 end
 
 -- The seal says which server has held an epoch from its start. It is the name of a consumer group, so that it
 -- is part of the stream's key and cannot be evicted, restored or moved without it.
 local function seal(epoch)
-  return epoch .. ':' .. server .. ':' .. history
+  return epoch .. ':' .. server()
 end
 
 local function is_sealed(epoch)
+  local name = seal(epoch)
   for _, group in ipairs(call('XINFO', 'GROUPS', key)) do
-    if group[2] == seal(epoch) then
+    if group[2] == name then
       return true
     end
   end
@@ -80,34 +84,39 @@ local function open()
   return start_epoch()
 end
 
-local epoch, head = open()
-
-if operation == 'append' then
+local function append()
+  open()
   local last
   for i = 3, #ARGV do
     last = call('XADD', key, '*', 'scope', ARGV[i])
   end
-  epoch, head = position(last)
+  local epoch, head = position(last)
   return {epoch, text(head)}
 end
 
-local after = ARGV[3] == epoch and tonumber(ARGV[4]) or 0
-if after == head then
-  return {epoch, text(head), text(head)}
+local function read()
+  local epoch, head = open()
+  local after = ARGV[3] == epoch and tonumber(ARGV[4]) or 0
+  if after == head then
+    return {epoch, text(head), text(head)}
+  end
+  local entries = call('XRANGE', key, id(epoch, math.min(after, head) + 1), '+', 'COUNT', ARGV[5])
+  if #entries > 0 then
+    local _, first = position(entries[1][1])
+    local _, last = position(entries[#entries][1])
+    if last - first + 1 == #entries then
+      local page = {epoch, text(head), text(first - 1)}
+      for i, entry in ipairs(entries) do
+        page[i + 3] = entry[2][2]
+      end
+      return page
+    end
+  end
+  -- A reader that is past the head, or a hole, proves that someone edited the stream or put back an older copy.
+  epoch = start_epoch()
+  return {epoch, '0', '0'}
 end
 
--- A reader that is past the head, or a hole, proves that someone edited the stream or put back an older copy.
-local entries = call('XRANGE', key, id(epoch, math.min(after, head) + 1), '+', 'COUNT', ARGV[5])
-if #entries > 0 then
-  local _, first = position(entries[1][1])
-  local _, last = position(entries[#entries][1])
-  if last - first + 1 == #entries then
-    local page = {epoch, text(head), text(first - 1)}
-    for i, entry in ipairs(entries) do
-      page[i + 3] = entry[2][2]
-    end
-    return page
-  end
-end
-epoch = start_epoch()
-return {epoch, '0', '0'}
+-- Errors are returned and not raised, so that on every server they start with their code, which clients act on.
+local ok, reply = pcall(operation == 'append' and append or read)
+return ok and reply or redis.error_reply(reply)

@@ -184,6 +184,18 @@ func TestAnEditedLogIsNeverTakenForWhole(t *testing.T) {
 	})
 }
 
+func TestAHoleFarIntoTheLogEndsThePage(t *testing.T) {
+	t.Parallel()
+	server := servers.Start(t, servers.Redis)
+	log := newLog(connect(t, server.Addr))
+	epoch := fill(t, log, 3000).Epoch
+	server.Do(t, "XDEL", logKey, fmt.Sprint(epoch, "-2001"))
+
+	assert.Len(t, read(t, log, gencache.Position{}).Scopes, 2000)
+	before := gencache.Position{Epoch: epoch, Seq: 2000}
+	assert.NotEqual(t, before, read(t, log, before).From)
+}
+
 func TestAppendsGoOnAfterTheLastTouchWasDeleted(t *testing.T) {
 	t.Parallel()
 	server := servers.Start(t, servers.Redis)

@@ -3,7 +3,6 @@ package rediscache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -47,7 +46,7 @@ func (l *log) await(ctx context.Context, head gencache.Position, wait time.Durat
 
 func (l *log) block(ctx context.Context, server redis.UniversalClient, head gencache.Position, wait time.Duration) error {
 	err := server.XRead(ctx, &redis.XReadArgs{
-		Streams: []string{l.key, fmt.Sprintf("%d-%d", head.Epoch, head.Seq)},
+		Streams: []string{l.key, entryID(head)},
 		Count:   1,
 		Block:   max(wait, time.Millisecond), // zero would block for ever
 	}).Err()
