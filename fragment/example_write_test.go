@@ -9,16 +9,14 @@ import (
 
 // A touch comes after the commit. Before it, a page could read the old rows and store them as current.
 func Example_touchAfterCommit() {
-	var (
-		ctx   context.Context
-		store *gencache.Store
-		tx    *sql.Tx // that has added a comment to post 9
-	)
-	save := func() error {
+	addComment := func(ctx context.Context, store *gencache.Store, tx *sql.Tx, postID int, text string) error {
+		if _, err := tx.ExecContext(ctx, "INSERT INTO comments (post_id, text) VALUES (?, ?)", postID, text); err != nil {
+			return err
+		}
 		if err := tx.Commit(); err != nil {
 			return err
 		}
-		return store.Touch(ctx, gencache.ScopeOf("comments of post", 9))
+		return store.Touch(ctx, gencache.ScopeOf("comments of post", postID))
 	}
-	check(save())
+	_ = addComment // for a handler to call
 }

@@ -249,7 +249,13 @@ func asFragments(t testing.TB, p *process, o setup) {
 func onBoth(t *testing.T, test func(t *testing.T, f front)) {
 	t.Helper()
 	for _, f := range fronts {
-		t.Run(f.name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(t, f.front) }) })
+		t.Run(f.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				// A store's timers keep the clock running, so the bubble would not notice by itself.
+				defer time.AfterFunc(3*time.Hour, func() { panic(t.Name() + ": deadlock") }).Stop()
+				test(t, f.front)
+			})
+		})
 	}
 }
 
