@@ -26,7 +26,7 @@ type Panel struct {
 const (
 	width      = 840
 	labelWidth = 190
-	valueWidth = 68
+	valueWidth = 74
 	top        = 88
 	rowHeight  = 26
 
