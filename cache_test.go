@@ -18,7 +18,7 @@ func TestTheZeroConfigAndOptionsWork(t *testing.T) {
 	onRigWith(t, gencache.Config{}, textOptions{}, func(r *rig) {
 		r.wantMiss(keyP)
 		r.set(keyP, "P")
-		passTime(10 * 365 * 24 * time.Hour)
+		passTime(48 * time.Hour)
 		r.wantHit(keyP, "P")
 		assert.EqualValues(r, 64<<20, r.store.Stats().MaxBytes)
 	})

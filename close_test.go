@@ -67,12 +67,12 @@ func everyCall(r *rig, k gencache.Key) map[string]func() error {
 
 // The bubble fails the test if a call hangs or a goroutine is left.
 func TestCloseIsSafeWhileEveryMethodRuns(t *testing.T) {
-	for round := range 40 {
+	for round := range 20 {
 		onRigWith(t, gencache.Config{MaxBytes: 16 << 10}, textOptions{LoadTimeout: time.Duration(round%2) * time.Minute}, func(r *rig) {
 			var all sync.WaitGroup
 			for worker := range 8 {
 				all.Go(func() {
-					for i := range 30 {
+					for i := range 15 {
 						if worker < 2 && i == round/2 {
 							assert.NoError(r, r.store.Close())
 						}

@@ -87,8 +87,10 @@ func addCache[V any](r *rig, name string, o gencache.Options[V]) *gencache.Cache
 }
 
 func (r *rig) set(k gencache.Key, v string) {
-	r.Helper()
-	require.NoError(r, r.cache.Set(r.ctx, k, v))
+	if err := r.cache.Set(r.ctx, k, v); err != nil { // Helper and require would take most of a long loop's time
+		r.Helper()
+		r.Fatalf("setting %v: %v", k, err)
+	}
 }
 
 func (r *rig) touch(scopes ...gencache.Scope) {

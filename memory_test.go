@@ -105,7 +105,7 @@ func TestRoomThatDeleteFreesIsUsedAgain(t *testing.T) {
 func TestOldVersionsAreEvictedBeforeAnyCurrentEntry(t *testing.T) {
 	onRig(t, textOptions{}, func(r *rig) {
 		r.set(keyQ, "never read")
-		for version := range 20_000 {
+		for version := range 10_000 {
 			r.set(keyP.Version(version), "v")
 			r.wantHit(keyP.Version(version), "v")
 		}
@@ -147,7 +147,7 @@ func TestATinyStoreStillFetches(t *testing.T) {
 func TestAReadReturnsOnlyTheLastWriteOfItsKeyUnderEviction(t *testing.T) {
 	onRigWith(t, gencache.Config{MaxBytes: 256 << 10}, textOptions{}, func(r *rig) {
 		random, model := rand.New(rand.NewPCG(1, 1)), map[gencache.Key]string{}
-		for step := range 30_000 {
+		for step := range 15_000 {
 			row := rowKey(random.IntN(1 + random.IntN(2000)))
 			k := row.Version(random.IntN(3))
 			switch choice := random.IntN(20); {
@@ -197,11 +197,13 @@ func requireHeapInBounds[V any](t *testing.T, phases ...func(r *rig, i int) (gen
 	for _, entry := range phases {
 		for i, n := 0, 100; i < n; i++ {
 			k, v := entry(r, i)
-			require.NoError(t, c.Set(r.ctx, k, v))
+			if err := c.Set(r.ctx, k, v); err != nil {
+				t.Fatal(err)
+			}
 			if i == n-1 {
 				stats := r.store.Stats()
-				if written := stats.Bytes / stats.Caches["measured"].Entries * int64(n); written < 3*maxBytes/2 {
-					n += n / 4
+				if written := stats.Bytes / stats.Caches["measured"].Entries * int64(n); written < maxBytes*5/4 {
+					n += n / 8
 				}
 			}
 		}

@@ -282,7 +282,23 @@ func TestABatchCutShortByItsContextRemembersNoNotFound(t *testing.T) {
 	onBothRigs(t, textOptions{NotFoundTTL: 24 * time.Hour}, func(r *rig) {
 		r.beginAll(r.deadlineIn(time.Second), articles("p q"), quitting).wantError(context.DeadlineExceeded)
 		passTime(2 * time.Hour)
-		r.wantAll(articles("p q"), inCapitals, "early Q")
+		r.wantAll(articles("q"), inCapitals, "Q")
+	})
+}
+
+// A loader that is still running may be about to call DependOn or DontStore.
+func TestAnswersOfALoaderThatRunsPastLoadTimeoutAreReturnedButNotStored(t *testing.T) {
+	onRig(t, textOptions{LoadTimeout: time.Second}, func(r *rig) {
+		got, err := r.fetchAll(r.ctx, articles("p q"), func(_ context.Context, missing []article, put func(article, string)) error {
+			put(missing[0], "early")
+			time.Sleep(time.Minute)
+			put(missing[1], "late")
+			return nil
+		})
+		require.ErrorIs(r, err, context.DeadlineExceeded)
+		require.Equal(r, "early -", got)
+		passTime(time.Hour)
+		r.wantAll(articles("p q"), inCapitals, "P Q")
 	})
 }
 
