@@ -120,7 +120,8 @@ func BenchmarkStartOnAFullLog(b *testing.B) {
 
 	for b.Loop() {
 		c := connect(b, addr)
-		store := newStore(b, gencache.Config{Log: newLog(c)})
+		store := newStore(b, patient(newLog(c)))
+		require.NoError(b, store.Sync(ctx)) // on a busy machine NewStore may stop waiting
 		_, found := newCache[int](b, store, newRemote(c)).Get(ctx, store.Generation("tenant/1"))
 		require.True(b, found)
 		require.NoError(b, store.Close())

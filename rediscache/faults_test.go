@@ -41,9 +41,11 @@ func startPair(t *testing.T, p servers.Program, args ...string) *pair {
 	return d
 }
 
-// loseAChange has the log acknowledge a change that b does not hear and lose then destroys. The process that made it
-// is replaced, so only the log itself can tell that something is missing.
+// loseAChange has the log acknowledge a change that b does not hear and lose then destroys. No process that has
+// written to the log is left by then, so only the log itself can tell that something is missing.
 func (d *pair) loseAChange(t *testing.T, lose func()) {
+	d.Leave(d.b)
+	d.b = join(d.Drill, connect(t, d.linkB.Addr))
 	d.linkB.SetSilent(true)
 	d.MustChange(d.a)
 	d.Leave(d.a)

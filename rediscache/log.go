@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,6 +85,7 @@ func (l *log) readBacklog(ctx context.Context, page *gencache.Page) error {
 	}
 	// Not XRange, whose maps lose the order of an entry's fields.
 	entries, err := l.client.Do(ctx, "xrange", l.key, entryID(next), entryID(page.Head), "count", backlogPage).Slice()
+	page.Scopes = slices.Grow(page.Scopes, len(entries))
 	for _, entry := range entries {
 		id, scope := parseEntry(entry)
 		if id != entryID(next) {

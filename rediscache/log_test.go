@@ -144,7 +144,9 @@ func TestAServerThatWasAReplicaMeanwhileStartsANewEpoch(t *testing.T) {
 		server := servers.Start(t, p)
 		log := newLog(connect(t, server.Addr))
 		before := fill(t, log, 1)
-		host, port, _ := strings.Cut(servers.Start(t, p).Addr, ":")
+		dead := servers.Start(t, p) // so that the server keeps its data, and its run_id
+		dead.Kill()
+		host, port, _ := strings.Cut(dead.Addr, ":")
 
 		server.Do(t, "REPLICAOF", host, port)
 		_, err := log.Read(t.Context(), before, 0)
