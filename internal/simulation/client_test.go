@@ -49,11 +49,14 @@ func (c *client) run() {
 	}
 }
 
+func (c *client) newRequest() request {
+	c.w.mu.Lock()
+	defer c.w.mu.Unlock()
+	return request{process: oneOf(c.dice, c.w.hosts...).process, cache: c.IntN(numCaches), limit: forever}
+}
+
 func (c *client) call() {
-	w, ctx := c.w, context.Background()
-	w.mu.Lock()
-	q := request{process: oneOf(c.dice, w.hosts...).process, cache: c.IntN(numCaches), limit: forever}
-	w.mu.Unlock()
+	w, ctx, q := c.w, context.Background(), c.newRequest()
 	if c.oneIn(8) {
 		var cancel context.CancelFunc
 		patience := c.upTo(oneOf(c.dice, 0, 3*time.Millisecond, 3*time.Millisecond, 40*time.Millisecond))

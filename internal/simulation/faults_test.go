@@ -37,6 +37,11 @@ func (w *world) makeTrouble(stop <-chan struct{}) {
 	cards, pace := deck(t.dice, faults), oneOf(t.dice, maxLag/4, maxLag, 3*maxLag)
 	// Without a log, nothing but remembered touches keeps a process from the remote's deleted values.
 	flood := w.seed%floodEvery == 0 && (w.Log || !slices.ContainsFunc(w.Caches[:], func(c cachePlan) bool { return c.Remote }))
+	healOdds := oneOf(t.dice, 2, 2, 10)
+	if t.oneIn(4) { // MaxLag shows only in a partition that lasts, while the other processes go on
+		healOdds = 20
+		t.setLog(w.hosts[0], oneOf(t.dice, refusing, silent))
+	}
 	for {
 		select {
 		case <-stop:
@@ -48,7 +53,7 @@ func (w *world) makeTrouble(stop <-chan struct{}) {
 		case flood && t.oneIn(3):
 			flood = false
 			t.flood(h)
-		case t.oneIn(2):
+		case t.oneIn(healOdds):
 			w.heal(h)
 		default:
 			oneOf(t.dice, cards...)(t, h)
@@ -140,7 +145,7 @@ func (t *trouble) loseLog(h *host) {
 	default:
 		t.log.Failover(n)
 	}
-	t.lastLoss = max(t.lastLoss, t.tick().seq)
+	t.lastLoss = t.tick().seq
 }
 
 func (t *trouble) flushRemote(h *host) {
@@ -223,7 +228,7 @@ func numberedScopes(prefix string, n int) []gencache.Scope {
 func (t *trouble) overflow(h *host) {
 	if t.Log && h.log.condition == refusing {
 		t.note(h, "the unsent touches overflow")
-		t.touchUnrelated(h, longScopes())
+		_ = h.process.store.Touch(context.Background(), longScopes()...) // no value depends on them
 	}
 }
 
@@ -233,12 +238,5 @@ func (t *trouble) flood(h *host) {
 		t.expectLag(h, true)
 		defer t.expectLag(h, h.log.condition != well)
 	}
-	t.touchUnrelated(h, manyScopes())
-}
-
-func (t *trouble) touchUnrelated(h *host, scopes []gencache.Scope) {
-	t.mu.Lock()
-	t.lastLoss = never.seq
-	t.mu.Unlock()
-	_ = h.process.store.Touch(context.Background(), scopes...) // no value depends on them
+	_ = h.process.store.Touch(context.Background(), manyScopes()...) // no value depends on them
 }

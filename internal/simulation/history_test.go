@@ -17,7 +17,7 @@ type history struct {
 	clears  [numCaches][]*change
 	sets    map[address][]*change
 
-	lastLoss  int64 // when the log last lost or merged touches
+	lastLoss  int64 // when the log last lost touches
 	lastCrash time.Duration
 }
 

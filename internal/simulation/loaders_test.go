@@ -64,6 +64,7 @@ func (r *read) loader(a address) func(context.Context) (ref, error) {
 	return func(ctx context.Context) (ref, error) {
 		l, d := r.newLoad(nil)
 		defer l.end()
+		time.Sleep(r.delay)
 		if err := l.work(ctx, d, true); err != nil {
 			return 0, err
 		}

@@ -37,7 +37,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			require.NoError(t, os.WriteFile(overlay, replace, 0o600))
 
 			// As many operations as CI's minute.
-			out, _ := exec.Command("go", "test", "-overlay="+overlay, "-vet=off", "-timeout=0", ".", "-sim.ops=4000000").CombinedOutput()
+			out, _ := exec.Command("go", "test", "-overlay="+overlay, "-vet=off", "-timeout=0", "-run=TestEveryRead", ".", "-sim.ops=4000000").CombinedOutput()
 			found := verdict.FindStringSubmatch(string(out))
 			require.NotNil(t, found, "not caught:\n%s", out)
 			t.Log(strings.TrimSpace(strings.Join(found[1:], " ")))

@@ -31,6 +31,7 @@ type read struct {
 	depth   int
 	seed    uint64 // of its loaders' dice
 	keyed   int64
+	delay   time.Duration // added to its loader
 
 	kind       string
 	takesStale bool
@@ -129,13 +130,24 @@ func (r *read) fetchMulti(ctx context.Context, records []record) {
 }
 
 // fetchAsync asks for one key three times, and expects the answers in that order.
+//
+// Callers of a very slow load all end up waiting for it, and then nobody is left to outdate it or to join it late.
+// So now and then this client does both.
 func (c *client) fetchAsync(ctx context.Context, q request) {
 	w := c.w
-	rec := w.records(c.dice, q.process, q.cache, 1)[0]
+	a, late := w.address(q.cache, c.IntN(w.IDs), false), w.SlowDatabase && c.oneIn(8)
 	var answered sync.WaitGroup
 	var order []int
 	for i := range 3 {
+		if late && i > 0 {
+			c.touch(context.Background(), c.newRequest())
+			time.Sleep(c.upTo(3 * maxLag / 2))
+		}
+		rec := q.process.record(a)
 		r := c.newRead(q)
+		if late && i == 0 {
+			r.delay = 2 * maxLag
+		}
 		answered.Add(1)
 		r.begin("FetchAsync", true).FetchAsync(ctx, rec.key, r.loader(rec.address), func(v ref, err error) {
 			defer answered.Done()
