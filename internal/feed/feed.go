@@ -42,7 +42,8 @@ type Feed struct {
 	timeouts  atomic.Int32  // appends in a row that failed slowly
 	resetting atomic.Bool   // a Reset is being sent
 	wake      chan struct{} // the outbox has something
-	flushing  chan struct{} // a lock that a select can wait for
+	flushing  chan struct{} // a lock, as a channel so that waiting for it is durable in testing/synctest
+	flushes   atomic.Uint64 // how many have begun
 
 	mu       sync.Mutex  // guards all below
 	alarm    *time.Timer // sets doubtful

@@ -38,7 +38,7 @@ func (f *Feed) Sync(ctx context.Context) error {
 		return nil
 	}
 	_, err := work.Await(ctx, f.Group, func() (struct{}, error) {
-		_ = f.flush(ctx) // unsent touches hold here already, and this is only a good moment to send them
+		f.flush(ctx) // unsent touches hold here already, and this is only a good moment to send them
 		return struct{}{}, f.catchUp(ctx, 0)
 	})
 	if err != nil {

@@ -172,28 +172,36 @@ func (f *Feed) resend() {
 		if !f.Group.Sleep(f.retryAfter()) {
 			return
 		}
-		_ = f.flush(ctx) // a failure refills the outbox, which wakes this loop
+		f.flush(ctx) // a failure refills the outbox, which wakes this loop
 	}
 }
 
-func (f *Feed) flush(ctx context.Context) error {
+// flush returns once all that is in the outbox has been tried again.
+func (f *Feed) flush(ctx context.Context) {
+	before := f.flushes.Load()
 	f.flushing <- struct{}{}
 	defer func() { <-f.flushing }()
+	// One that began meanwhile has done that. Callers that took turns at a silent log would queue without end.
+	if !f.flushes.CompareAndSwap(before, before+1) {
+		return
+	}
 	f.mu.Lock()
 	scopes := f.outbox.take()
 	f.outbox.inFlight = len(scopes)
 	f.mu.Unlock()
-	_, err := f.send(ctx, scopes)
+	_, _ = f.send(ctx, scopes)
 	f.mu.Lock()
 	f.outbox.inFlight = 0
 	f.mu.Unlock()
-	return err
 }
 
 // Flush makes one more try at the unsent touches, for as long as ctx lasts.
 func (f *Feed) Flush(ctx context.Context) {
 	if f.Log != nil {
-		_, _ = work.Await(ctx, f.Group, func() (struct{}, error) { return struct{}{}, f.flush(ctx) })
+		_, _ = work.Await(ctx, f.Group, func() (struct{}, error) {
+			f.flush(ctx)
+			return struct{}{}, nil
+		})
 	}
 }
 

@@ -59,6 +59,7 @@ func (t *Table) Admit(at Position, lenient bool, hashes ...uint64) (tick uint64,
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	sameEpoch := at.Epoch == t.position.Epoch
+	lenient = lenient && (!t.logged || t.horizon == 0) // or else its Delete may have been heard, and forgotten
 	if t.unheard[everythingHash] > 0 || sameEpoch && at.Seq < t.logHorizon || !sameEpoch && !lenient {
 		return 0, false
 	}

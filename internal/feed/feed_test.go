@@ -1,0 +1,195 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/work"
+)
+
+const maxLag = time.Second
+
+var errRefused = errors.New("refused")
+
+// listLog is a Log that never waits for news. Each call passes one of the hooks first.
+type listLog struct {
+	mu                   sync.Mutex
+	scopes               []string
+	reads                int
+	appendHook, readHook func() error
+}
+
+func (l *listLog) change(f func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f()
+}
+
+func (l *listLog) pass(hook *func() error) error {
+	var f func() error
+	if l.change(func() { f = *hook }); f == nil {
+		return nil
+	}
+	return f()
+}
+
+func (l *listLog) Append(_ context.Context, scopes []string) (last touch.Position, err error) {
+	if err = l.pass(&l.appendHook); err == nil {
+		l.change(func() {
+			l.scopes = append(l.scopes, scopes...)
+			last = touch.Position{Epoch: 1, Seq: uint64(len(l.scopes))}
+		})
+	}
+	return last, err
+}
+
+func (l *listLog) Read(_ context.Context, after touch.Position, _ time.Duration) (p touch.Page, err error) {
+	err = l.pass(&l.readHook)
+	l.change(func() {
+		l.reads++
+		p.From, p.Head = touch.Position{Epoch: 1, Seq: after.Seq}, touch.Position{Epoch: 1, Seq: uint64(len(l.scopes))}
+		p.Scopes = slices.Clone(l.scopes[after.Seq:])
+	})
+	return p, err
+}
+
+func refuse() error { return errRefused }
+
+func onFeed(t *testing.T, log *listLog, test func(*testing.T, *Feed)) {
+	synctest.Test(t, func(t *testing.T) {
+		clock, group := work.NewClock(), work.NewGroup()
+		defer group.Wait(context.Background())
+		defer group.Stop()
+		test(t, Start(Config{
+			Log: log, Table: touch.NewTable(true), Group: group, Clock: &clock,
+			MaxLag: maxLag, Timeout: maxLag, Logger: slog.New(slog.DiscardHandler),
+		}))
+	})
+}
+
+func numbered(n int) (scopes []string) {
+	for i := range n {
+		scopes = append(scopes, strconv.Itoa(i))
+	}
+	return scopes
+}
+
+// admitsAll reports whether no touch of scopes is waiting to be heard.
+func admitsAll(f *Feed, scopes []string) bool {
+	var hashes []uint64
+	for _, scope := range scopes {
+		hashes = append(hashes, touch.Hash(scope))
+	}
+	_, ok := f.Table.Admit(f.Table.Now().Position, false, hashes...)
+	return ok
+}
+
+func TestTouchReturnsThePositionOfEachScope(t *testing.T) {
+	log := &listLog{}
+	log.appendHook = func() error {
+		log.change(func() { log.scopes = append(log.scopes, "from elsewhere") })
+		return nil
+	}
+	onFeed(t, log, func(t *testing.T, f *Feed) {
+		scopes := numbered(maxAppend + 2)
+		positions, err := f.Touch(t.Context(), scopes)
+		require.NoError(t, err)
+		require.Len(t, positions, len(scopes))
+		for i, p := range positions {
+			require.Equal(t, scopes[i], log.scopes[p.Seq-1])
+		}
+		assert.Equal(t, positions[len(scopes)-1], f.Table.Now().Position)
+	})
+}
+
+func TestTouchReturnsNoPositionsOfAnEpochThatTheTableHasNotReached(t *testing.T) {
+	onFeed(t, &listLog{readHook: refuse}, func(t *testing.T, f *Feed) {
+		positions, err := f.Touch(t.Context(), []string{"a"})
+		assert.NoError(t, err)
+		assert.Empty(t, positions)
+	})
+}
+
+func TestOnlyTheBatchesThatFailedAreSentAgain(t *testing.T) {
+	log := &listLog{}
+	log.appendHook = func() error {
+		log.change(func() { log.appendHook = refuse })
+		return nil
+	}
+	onFeed(t, log, func(t *testing.T, f *Feed) {
+		scopes := numbered(maxAppend + 2)
+		_, err := f.Touch(t.Context(), scopes)
+		require.ErrorIs(t, err, errRefused)
+		assert.ErrorContains(t, f.Unsent(), "2 unsent")
+		assert.True(t, admitsAll(f, scopes[:maxAppend]))
+		assert.False(t, admitsAll(f, scopes[maxAppend:]))
+
+		log.change(func() { log.appendHook = nil })
+		f.Flush(t.Context())
+		assert.NoError(t, f.Unsent())
+		assert.Len(t, log.scopes, len(scopes))
+	})
+}
+
+func TestNothingStaysUnheardAfterTouchesThatMetAFailingResend(t *testing.T) {
+	for name, n := range map[string]int{"kept": 10, "too many to keep": maxOutboxBytes / outboxOverhead} {
+		t.Run(name, func(t *testing.T) {
+			log := &listLog{appendHook: func() error {
+				time.Sleep(maxLag / 5)
+				return errRefused
+			}}
+			onFeed(t, log, func(t *testing.T, f *Feed) {
+				scopes := numbered(n)
+				for range 4 {
+					_, err := f.Touch(t.Context(), scopes)
+					require.Error(t, err)
+					assert.False(t, admitsAll(f, scopes[:1]))
+					assert.Error(t, f.Unsent())
+				}
+				log.change(func() { log.appendHook = nil })
+				time.Sleep(maxLag)
+				assert.True(t, admitsAll(f, scopes))
+				assert.NoError(t, f.Unsent())
+			})
+		})
+	}
+}
+
+func TestTrustRunsFromWhenAReadBeganAndDoubtComesFirst(t *testing.T) {
+	log := &listLog{}
+	log.readHook = func() error {
+		time.Sleep(maxLag / 4)
+		log.change(func() { log.readHook = refuse })
+		return nil
+	}
+	onFeed(t, log, func(t *testing.T, f *Feed) {
+		assert.False(t, f.Doubtful())
+		assert.True(t, f.Trusts(work.LongAgo, work.Time(maxLag-1)))
+		assert.False(t, f.Trusts(work.LongAgo, work.Time(maxLag)))
+		time.Sleep(maxLag / 2)
+		assert.True(t, f.Doubtful())
+
+		log.change(func() { log.readHook = nil })
+		time.Sleep(maxLag / 4)
+		assert.False(t, f.Doubtful())
+	})
+}
+
+func TestALogThatDoesNotWaitIsNotReadInASpin(t *testing.T) {
+	log := &listLog{}
+	onFeed(t, log, func(t *testing.T, _ *Feed) {
+		time.Sleep(100 * time.Millisecond)
+		log.change(func() { assert.InDelta(t, 100, log.reads, 2) })
+	})
+}
