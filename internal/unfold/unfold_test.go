@@ -189,10 +189,10 @@ func TestADeadlinePassesToTheAncestors(t *testing.T) {
 		p.mustShow(t, "site")
 		s.work()
 
-		time.Sleep(time.Minute - 1)
+		time.Sleep(time.Minute - time.Nanosecond)
 		p.mustShow(t, "site")
 		assert.Empty(t, s.rebuilt())
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		p.mustShow(t, "site")
 		assert.ElementsMatch(t, []string{"site", "p0", "p0c1"}, s.rebuilt())
 	})
