@@ -1,0 +1,203 @@
+package main
+
+import (
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gencache/gencache/examples/internal/crm"
+)
+
+// Every page makes one query for the users, and the site one more for its key.
+
+func TestAColdPageCostsOneQueryForEachLevelWithChildren(t *testing.T) {
+	c := start(t, settings{})
+	assert.Equal(t, xrayTotals{Rebuilt: 201, Loads: 3, Queries: 4}, c.get("/").totals())
+	warm := c.get("/")
+	assert.Equal(t, xrayTotals{Hits: 1, Queries: 2}, warm.totals())
+	assert.Equal(t, 200, strings.Count(warm.body, "inside a hit"))
+}
+
+func TestAnEditedCommentRebuildsThreeFragments(t *testing.T) {
+	c := start(t, settings{})
+	c.get("/")
+	assert.Equal(t, "/#post-2", c.submit("/comments/12", "body", " Edited.\r\nTwice. ").header.Get("Location"))
+	page := c.get("/")
+	assert.Equal(t, []string{"Edited.\nTwice."}, page.texts(shownComment)["12"])
+	assert.Equal(t, map[string]int{
+		"site rebuilt: another version": 1,
+		"post rebuilt: another version": 1, "post hit": 19,
+		"comment rebuilt: another version": 1, "comment hit": 8,
+	}, page.labels())
+}
+
+func TestARenameRebuildsWhatShowsTheAuthor(t *testing.T) {
+	c := start(t, settings{})
+	c.get("/")
+	c.submit("/authors", "id", "2", "name", "Sample Egret") // wrote no post, so only comments depend on it
+	page := c.get("/")
+	assert.Equal(t, slices.Repeat([]string{"Sample Egret"}, 15), page.texts(shownAuthor)["2"])
+	assert.Equal(t, map[string]int{
+		"site rebuilt: touched author/2": 1,
+		"post rebuilt: touched author/2": 5, "post hit": 15,
+		"comment rebuilt: touched author/2": 15, "comment hit": 30,
+	}, page.labels())
+}
+
+func TestUsersShareFragmentsButNotEditLinks(t *testing.T) {
+	c := start(t, settings{})
+	assert.Equal(t, 180, strings.Count(c.get("/").body, `class="edit"`), "the admin")
+	page := c.as("user=2").get("/")
+	assert.Equal(t, map[string]int{"site hit": 1}, page.labels())
+	assert.Equal(t, 15, strings.Count(page.body, `class="edit"`))
+	assert.Contains(t, page.body, `id="user">Sample Heron<`)
+	c.as("user=2").submit("/comments/2", "body", "My own.")
+	c.as("user=2").submit("/authors", "id", "2", "name", "Myself")
+}
+
+func TestLanguagesAreCachedApart(t *testing.T) {
+	c := start(t, settings{})
+	for _, rebuilt := range []int{201, 0} {
+		for cookie, word := range map[string]string{"language=en": `title="Author"`, "language=de": `title="Autor"`} {
+			page := c.as(cookie).get("/")
+			assert.Equal(t, rebuilt, page.totals().Rebuilt, cookie)
+			assert.Equal(t, 180, strings.Count(page.body, word), cookie)
+		}
+	}
+}
+
+func TestEveryTextInATemplateIsTranslated(t *testing.T) {
+	for _, tmpl := range templates.Templates() {
+		for _, m := range regexp.MustCompile(`\.Text "([^"]+)"`).FindAllStringSubmatch(tmpl.Tree.Root.String(), -1) {
+			assert.Contains(t, german, m[1])
+		}
+	}
+}
+
+func TestAnUnchangedPageAnswers304(t *testing.T) {
+	c := start(t, settings{}).withoutXray()
+	first := c.get("/")
+	assert.NotContains(t, first.body, `class="xray`)
+	c = c.with("If-None-Match", first.header.Get("ETag"))
+	again := c.do(http.MethodGet, "/", "")
+	assert.Equal(t, http.StatusNotModified, again.status, "cached output equals the first render")
+	assert.Empty(t, again.body)
+
+	c.with("Cookie", "user=2").get("/")
+	c.with("Cookie", "language=de").get("/")
+	c.submit("/comments/1", "body", "New.")
+	c.get("/")
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	c := start(t, settings{})
+	const text = `"><i>'; -- </textarea>{{.}}<gc-1> &lt; é`
+	c.submit("/comments/1", "body", text)
+	c.submit("/authors", "id", "1", "name", text)
+	for _, path := range []string{"/", "/", "/comments/1", "/authors", `/nowhere"><i>`} {
+		assert.NotContains(t, c.do(http.MethodGet, path, "").body, "<i>", path)
+	}
+	page := c.get("/")
+	assert.Equal(t, text, page.texts(shownComment)["1"][0])
+	assert.Equal(t, text, page.texts(shownAuthor)["1"][0])
+}
+
+func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
+	c := start(t, settings{})
+	before := c.withoutXray().get("/").body
+	for _, test := range []struct {
+		name, request, body string
+		as                  client
+		status              int
+	}{
+		{"unknown page", "GET /nowhere", "", c, 404},
+		{"unknown comment", "GET /comments/999", "", c, 404},
+		{"comment id is no number", "POST /comments/x", "body=a", c, 404},
+		{"empty comment", "POST /comments/1", "body=+", c, 422},
+		{"long comment", "POST /comments/1", "body=" + strings.Repeat("a", 501), c, 422},
+		{"huge comment", "POST /comments/1", "body=" + strings.Repeat("a", 70_000), c, 413},
+		{"not UTF-8", "POST /comments/1", "body=a%FF", c, 422},
+		{"control character", "POST /comments/1", "body=a%00", c, 422},
+		{"broken form", "POST /comments/1", "body=%zz", c, 400},
+		{"another's comment", "POST /comments/1", "body=a", c.as("user=2"), 403},
+		{"form on another site", "POST /comments/1", "body=a", c.with("Sec-Fetch-Site", "cross-site"), 403},
+		{"unknown author", "POST /authors", "id=99&name=a", c, 404},
+		{"another's name", "POST /authors", "id=1&name=a", c.as("user=2"), 403},
+		{"long name", "POST /authors", "id=1&name=" + strings.Repeat("a", 41), c, 422},
+		{"name of two lines", "POST /authors", "id=1&name=a%0Ab", c, 422},
+		{"unknown user", "POST /settings", "user=99", c, 400},
+		{"unknown language", "POST /settings", "language=xx", c, 400},
+		{"nonsense cookies", "GET /", "", c.as("user=x; language=xx"), 200},
+		{"unknown building", "GET /tours/99", "", c, 404},
+		{"no such date", "GET /tours/1?date=2030-02-30", "", c, 400},
+		{"no such time", "POST /tours/1", "book=03:00", c, 404},
+	} {
+		method, path, _ := strings.Cut(test.request, " ")
+		assert.Equal(t, test.status, test.as.do(method, path, test.body).status, test.name)
+	}
+	assert.Equal(t, before, c.withoutXray().get("/").body)
+}
+
+func TestASettingLeadsBackOnlyToTheBlogsOwnPages(t *testing.T) {
+	c := start(t, settings{})
+	for back, want := range map[string]string{
+		"/tours/2?date=2030-01-07": "/tours/2?date=2030-01-07", "/authors": "/authors",
+		"": "/", "//example.invalid": "/", `/\example.invalid`: "/", "/authors\r\nX: y": "/",
+	} {
+		r := c.submit("/settings", "language", "de", "back", back)
+		assert.Equal(t, want, r.header.Get("Location"))
+		assert.Contains(t, r.header.Get("Set-Cookie"), "language=de")
+	}
+}
+
+const (
+	monday  = "/tours/1?date=2030-01-07"
+	tuesday = "/tours/1?date=2030-01-08"
+)
+
+func TestABookingRefreshesEveryDateOfItsBuilding(t *testing.T) {
+	c := start(t, settings{})
+	for _, path := range []string{monday, tuesday, "/tours/2?date=2030-01-07"} {
+		assert.Equal(t, map[string]int{"tours rebuilt: absent": 1}, c.get(path).labels())
+		assert.Equal(t, map[string]int{"tours hit": 1}, c.get(path).labels())
+	}
+	c.submit(monday, "book", "10:30")
+	assert.Contains(t, c.get(monday).body, `name="cancel" value="10:30"`)
+	assert.Equal(t, map[string]int{"tours rebuilt: touched building/1": 1}, c.get(tuesday).labels())
+	assert.Equal(t, map[string]int{"tours hit": 1}, c.get("/tours/2?date=2030-01-07").labels())
+	c.submit(monday, "cancel", "10:30")
+	assert.NotContains(t, c.get(monday).body, `name="cancel"`)
+}
+
+func TestOnlyASignedWebhookRefreshes(t *testing.T) {
+	c := start(t, settings{})
+	c.get(monday)
+	const change = `{"building":1}`
+	sign := func(secret, body string) string { return crm.Sign(secret, []byte(body)) }
+	for _, test := range []struct {
+		name, body, signature string
+		status, rebuilt       int
+	}{
+		{"unsigned", change, "", 403, 0},
+		{"another secret", change, sign("another", change), 403, 0},
+		{"another body", change, sign(testSecret, `{"building":2}`), 403, 0},
+		{"not JSON", "{", sign(testSecret, "{"), 400, 0},
+		{"no building", "{}", sign(testSecret, "{}"), 400, 0},
+		{"signed", change, sign(testSecret, change), 204, 1},
+	} {
+		r := c.with(crm.SignatureHeader, test.signature).do(http.MethodPost, webhookPath, test.body)
+		assert.Equal(t, test.status, r.status, test.name)
+		assert.Equal(t, test.rebuilt, c.get(monday).totals().Rebuilt, test.name)
+	}
+}
+
+func TestADatabaseThatCannotBeOpenedIsNamed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "no such folder", "blog.db")
+	require.ErrorContains(t, run(t.Context(), settings{addr: "127.0.0.1:0", db: path}, nil), path)
+}

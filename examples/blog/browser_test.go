@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gencache/gencache/internal/servers"
+)
+
+var screenshots = flag.String("screenshots", "", "`folder` in which the browser test saves what it sees")
+
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func startBrowser(t *testing.T) browser {
+	path, err := exec.LookPath("chromium")
+	if err != nil && os.Getenv("GENCACHE_REQUIRE_SERVERS") != "1" {
+		t.Skip("chromium is not installed")
+	}
+	require.NoError(t, err)
+	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0)}
+	for _, name := range []string{
+		"headless", "disable-gpu", "disable-quic", "no-first-run",
+		"disable-background-networking", "disable-component-update", "disable-sync",
+	} {
+		options = append(options, chromedp.Flag(name, true))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	return browser{t, ctx}
+}
+
+func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	require.NoError(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+// follow clicks a link or a button, and waits for the next page.
+func (b browser) follow(selector string) {
+	b.t.Helper()
+	_, err := chromedp.RunResponse(b.ctx, chromedp.Click(chromedp.CSS(selector)))
+	require.NoError(b.t, err, selector)
+}
+
+func (b browser) fill(selector, text string) {
+	b.t.Helper()
+	b.eval(selector, `.select() ?? ""`)
+	b.do(chromedp.SendKeys(chromedp.CSS(selector), text))
+}
+
+// eval returns an expression that starts with the element at selector.
+func (b browser) eval(selector, rest string) string {
+	b.t.Helper()
+	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.querySelector(`"+selector+"`)"+rest))
+	require.NoError(b.t, err, selector)
+	return result
+}
+
+func (b browser) text(selector string) string {
+	b.t.Helper()
+	return b.eval(selector, `?.innerText ?? "(absent)"`)
+}
+
+func (b browser) outline(selector string) string {
+	b.t.Helper()
+	return b.eval(selector, `.computedStyleMap().get("outline").toString()`)
+}
+
+func (b browser) screenshot(name string) {
+	b.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	require.NoError(b.t, err)
+	require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644))
+}
+
+func TestAVisitInABrowser(t *testing.T) {
+	c := start(t, settings{redis: servers.Start(t, servers.Redis).Addr, db: filepath.Join(t.TempDir(), "blog.db")})
+	b := startBrowser(t)
+	b.do(chromedp.EmulateViewport(1200, 760), chromedp.Navigate(c.url))
+	assert.Equal(t, "(absent)", b.text("#panel"))
+	b.screenshot("plain")
+
+	b.follow("[name=xray]")
+	assert.Equal(t, "site hit", b.text(".site > .xray"))
+
+	b.follow("#comment-4 .edit")
+	const comment = "Edited just now, <b>tags</b> and all."
+	b.fill("#body", comment)
+	b.screenshot("comment")
+	b.follow("#save")
+	assert.Equal(t, comment, b.text("#comment-4 .body"))
+	assert.Equal(t, "comment rebuilt: another version", b.text("#comment-4 > .xray"))
+	assert.Equal(t, "3", b.text("#rebuilt"))
+	assert.Contains(t, b.outline("#post-1"), "rgb(194, 65, 12)")
+	assert.Contains(t, b.outline("#post-2"), "rgb(21, 128, 61)")
+	b.screenshot("blog")
+
+	b.follow("nav [href='/authors']")
+	b.fill("#author-2 [name=name]", "Sample Egret")
+	b.screenshot("authors")
+	b.follow("#author-2 button")
+	assert.Equal(t, "Sample Egret", b.text("#comment-2 .author"))
+	assert.Equal(t, "post rebuilt: touched author/2", b.text("#post-1 > .xray"))
+
+	b.do(chromedp.Click(chromedp.CSS("summary")))
+	b.screenshot("renamed")
+	b.follow("[name=user][value='2']")
+	b.follow("[name=language][value=de]")
+	assert.Equal(t, "Hallo, Sample Egret", b.text("summary"))
+	assert.Equal(t, "Ändern", b.text("#comment-2 .edit"))
+	assert.Equal(t, "(absent)", b.text("#comment-1 .edit"))
+
+	b.follow("nav [href='/tours/1']")
+	b.follow("[name=book][value='12:00']")
+	assert.Equal(t, "Stornieren", b.text("[value='12:00']"))
+	assert.Equal(t, "tours rebuilt: touched building/1", b.text(".slots > .xray"))
+	b.screenshot("tours")
+
+	b.do(chromedp.EmulateViewport(390, 760))
+	b.follow("h1 a")
+	assert.Equal(t, "true", b.eval("html", `.scrollWidth <= 390 ? "true" : "false"`), "a phone does not scroll sideways")
+	b.screenshot("phone")
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"html/template"
+	"io"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/fragment"
+)
+
+// fragments is the cached part of the blog: a site of posts of comments.
+type fragments struct {
+	*fragment.Renderer
+	site    fragment.Partial[Site]
+	post    fragment.Partial[Post]
+	comment fragment.Partial[Comment]
+}
+
+func newFragments(store *gencache.Store, remote gencache.Remote, db database) (*fragments, error) {
+	version, err := fragment.Digest(web)
+	if err != nil {
+		return nil, err
+	}
+	f := &fragments{}
+	f.site = fragment.Partial[Site]{
+		Name: "site", Key: Site.CacheKey, Preload: db.loadPosts,
+		Body: func(ctx context.Context, w io.Writer, s Site) error { return execute(ctx, f, w, "site", s) },
+	}
+	f.post = fragment.Partial[Post]{
+		Name: "post", Key: Post.CacheKey, Preload: db.loadComments,
+		Body: func(ctx context.Context, w io.Writer, p Post) error {
+			gencache.DependOn(ctx, authorScope(p.Author.ID))
+			return execute(ctx, f, w, "post", p)
+		},
+	}
+	f.comment = fragment.Partial[Comment]{
+		Name: "comment", Key: Comment.CacheKey,
+		Body: func(ctx context.Context, w io.Writer, c Comment) error {
+			gencache.DependOn(ctx, authorScope(c.Author.ID)) // the post and the site inherit this
+			return execute(ctx, f, w, "comment", c)
+		},
+	}
+	f.Renderer, err = fragment.New(store, "fragments", fragment.Options{
+		Version: version,
+		Vary:    func(ctx context.Context) string { return visitorOf(ctx).Language },
+		TTL:     time.Hour, // only so that Redis drops old versions
+		Remote:  remote,
+		Holes: map[string]func(context.Context, io.Writer, string) error{
+			"edit link":   f.fillEditLink,
+			"x-ray label": fillXrayLabel,
+			"x-ray panel": fillXrayPanel,
+		},
+	})
+	return f, err
+}
+
+// fillEditLink runs on every request, inside cached output too.
+func (f *fragments) fillEditLink(ctx context.Context, w io.Writer, arg string) error {
+	var comment, author int
+	if _, err := fmt.Sscan(arg, &comment, &author); err != nil {
+		return err
+	}
+	if !visitorOf(ctx).User.MayEdit(author) {
+		return nil
+	}
+	return execute(ctx, f, w, "edit link", comment)
+}
+
+// view is what a template gets: its data, and methods that pass its context on. It has no way to the visitor but
+// their language, so a cached template cannot show one user's things to another.
+type view[T any] struct {
+	Data T
+	ctx  context.Context
+	f    *fragments
+}
+
+func execute[T any](ctx context.Context, f *fragments, w io.Writer, name string, data T) error {
+	return templates.ExecuteTemplate(w, name, view[T]{data, ctx, f})
+}
+
+func (v view[T]) Site(s Site) (template.HTML, error)       { return v.f.site.HTML(v.ctx, s) }
+func (v view[T]) Post(p Post) (template.HTML, error)       { return v.f.post.HTML(v.ctx, p) }
+func (v view[T]) Comment(c Comment) (template.HTML, error) { return v.f.comment.HTML(v.ctx, c) }
+
+func (v view[T]) EditLink(c Comment) template.HTML {
+	return fragment.Hole(v.ctx, "edit link", fmt.Sprint(c.ID, c.Author.ID))
+}
+
+func (v view[T]) XrayLabel(r gencache.Record) template.HTML {
+	return fragment.Hole(v.ctx, "x-ray label", identity(r.CacheKey()))
+}
+
+func (v view[T]) XrayPanel() template.HTML { return fragment.Hole(v.ctx, "x-ray panel", "") }
+
+func (v view[T]) Text(english string) string { return translate(visitorOf(v.ctx).Language, english) }

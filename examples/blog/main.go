@@ -1,0 +1,132 @@
+// Blog serves a site of 20 posts with 9 comments each from SQLite, through nested cached fragments. Its x-ray switch
+// shows what the cache did for each page.
+//
+// The code to copy is in fragments.go (partials and holes), models.go (keys), tours.go (a slow API and its webhook)
+// and blog.go (the store, with or without Redis).
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/gencache/gencache/examples/internal/crm"
+	"github.com/gencache/gencache/examples/internal/sqlite"
+)
+
+//go:embed schema.sql
+var schema string
+
+type settings struct {
+	addr, db, redis string
+	apiDelay        time.Duration
+	webhookSecret   string
+}
+
+func main() {
+	s := settings{webhookSecret: cmp.Or(os.Getenv("WEBHOOK_SECRET"), rand.Text())}
+	flag.StringVar(&s.addr, "addr", "127.0.0.1:8080", "`address` to listen on; the blog has no login")
+	flag.StringVar(&s.redis, "redis", "", "`address` of a Redis, to share the cache with other copies")
+	flag.StringVar(&s.db, "db", "", "SQLite `file` (default: a temporary one, or with -redis one that all copies share)")
+	flag.DurationVar(&s.apiDelay, "api-delay", 2*time.Second, "how slow the booking service is")
+	flag.Parse()
+	if flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, s, func(_ *blog, url, db string) { fmt.Printf("Serving %s from %s\n", url, db) })
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "blog:", err)
+		os.Exit(1)
+	}
+}
+
+// run serves until ctx ends. It calls ready once it accepts requests.
+func run(ctx context.Context, s settings, ready func(b *blog, url, db string)) error {
+	listener, err := net.Listen("tcp", s.addr)
+	if err != nil {
+		return fmt.Errorf("%w; choose another -addr", err)
+	}
+	defer listener.Close()
+	url := "http://" + listener.Addr().String()
+
+	path, remove, err := s.databasePath()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	db, err := sqlite.Open(ctx, path, schema+crm.Schema)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	service := &crm.Service{DB: db, Delay: s.apiDelay, Webhook: url + webhookPath, Secret: s.webhookSecret}
+	api, stop := service.Start()
+	defer stop()
+
+	var client *redis.Client
+	if s.redis != "" {
+		client = redis.NewClient(&redis.Options{Addr: s.redis})
+		defer client.Close()
+	}
+	b := &blog{db: database{db}, crm: api, webhookSecret: s.webhookSecret}
+	if err := b.openCaches(ctx, client); err != nil {
+		return err
+	}
+	ready(b, url, path)
+	err = serve(ctx, listener, b.routes())
+	return errors.Join(err, b.store.Close())
+}
+
+// databasePath gives copies that share a Redis one database too, unless told otherwise.
+func (s settings) databasePath() (path string, remove func(), err error) {
+	switch {
+	case s.db != "":
+		return s.db, func() {}, nil
+	case s.redis != "":
+		dir, err := os.UserCacheDir()
+		if err != nil {
+			return "", nil, fmt.Errorf("%w; name a file with -db", err)
+		}
+		dir = filepath.Join(dir, "gencache-blog")
+		return filepath.Join(dir, "blog.db"), func() {}, os.MkdirAll(dir, 0o700)
+	default:
+		dir, err := os.MkdirTemp("", "gencache-blog-")
+		return filepath.Join(dir, "blog.db"), func() { _ = os.RemoveAll(dir) }, err
+	}
+}
+
+// serve gives running requests a moment to finish once ctx has ended.
+func serve(ctx context.Context, listener net.Listener, h http.Handler) error {
+	server := &http.Server{Handler: h, ReadTimeout: 30 * time.Second}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		return server.Close()
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/examples/internal/sqlite"
+	"github.com/gencache/gencache/sqlkey"
+)
+
+// Site is the list of posts.
+type Site struct {
+	key   gencache.Key
+	Posts []Post // loaded only on a miss
+}
+
+// CacheKey changes when a post is added, removed or updated.
+func (s Site) CacheKey() gencache.Key { return s.key }
+
+// Post is an article. Its UpdatedAt moves when one of its comments is edited.
+type Post struct {
+	ID          int
+	Title, Body string
+	UpdatedAt   time.Time
+	Author      Author
+	Comments    []Comment // loaded only on a miss
+}
+
+// CacheKey changes whenever the row does.
+func (p Post) CacheKey() gencache.Key { return gencache.RecordKey("post", p.ID).At(p.UpdatedAt) }
+
+// Comment is a remark on a post.
+type Comment struct {
+	ID, PostID int
+	Body       string
+	UpdatedAt  time.Time
+	Author     Author
+}
+
+// CacheKey changes whenever the row does.
+func (c Comment) CacheKey() gencache.Key { return gencache.RecordKey("comment", c.ID).At(c.UpdatedAt) }
+
+// Author is a user. A name shows in too many places to update them all, so those depend on the author's scope.
+type Author struct {
+	ID    int
+	Name  string
+	Admin bool
+}
+
+func authorScope(id int) gencache.Scope { return gencache.ScopeOf("author", id) }
+
+// MayEdit reports whether a may change the name and the comments of an author.
+func (a Author) MayEdit(author int) bool { return a.Admin || a.ID == author }
+
+// database has the blog's queries.
+type database struct{ sqlite.DB }
+
+func (db database) site(ctx context.Context) (Site, error) {
+	key, err := sqlkey.Collection(ctx, db, sqlkey.Scan, `SELECT id, updated_at FROM posts ORDER BY id`)
+	return Site{key: key}, err
+}
+
+func (db database) authors(ctx context.Context) ([]Author, error) {
+	return sqlite.Select(ctx, db.DB, func(a *Author) []any { return []any{&a.ID, &a.Name, &a.Admin} },
+		`SELECT id, name, admin FROM authors ORDER BY id`)
+}
+
+// loadPosts fills in sites.
+func (db database) loadPosts(ctx context.Context, sites []Site) error {
+	posts, err := sqlite.Select(ctx, db.DB,
+		func(p *Post) []any {
+			return []any{&p.ID, &p.Title, &p.Body, &p.UpdatedAt, &p.Author.ID, &p.Author.Name}
+		},
+		`SELECT p.id, p.title, p.body, p.updated_at, a.id, a.name
+		FROM posts p JOIN authors a ON a.id = p.author_id ORDER BY p.id`)
+	for i := range sites {
+		sites[i].Posts = posts
+	}
+	return err
+}
+
+const selectComments = `SELECT c.id, c.post_id, c.body, c.updated_at, a.id, a.name
+	FROM comments c JOIN authors a ON a.id = c.author_id `
+
+func commentFields(c *Comment) []any {
+	return []any{&c.ID, &c.PostID, &c.Body, &c.UpdatedAt, &c.Author.ID, &c.Author.Name}
+}
+
+// loadComments fills in posts, with one query.
+func (db database) loadComments(ctx context.Context, posts []Post) error {
+	comments, err := sqlite.Select(ctx, db.DB, commentFields,
+		selectComments+`WHERE c.post_id IN (SELECT value FROM json_each(?)) ORDER BY c.id`,
+		sqlite.IDs(posts, func(p Post) int { return p.ID }))
+	byPost := map[int][]Comment{}
+	for _, c := range comments {
+		byPost[c.PostID] = append(byPost[c.PostID], c)
+	}
+	for i, p := range posts {
+		posts[i].Comments = byPost[p.ID]
+	}
+	return err
+}
+
+func (db database) comment(ctx context.Context, id int) (Comment, error) {
+	var c Comment
+	err := db.QueryRowContext(ctx, selectComments+`WHERE c.id = ?`, id).Scan(commentFields(&c)...)
+	return c, err
+}
+
+// saveComment says nothing to the cache. The comment and its post get new keys, and through the post so does the site.
+func (db database) saveComment(ctx context.Context, c Comment) error {
+	return db.Transact(ctx, func(tx *sql.Tx) error {
+		now := time.Now().UTC()
+		_, err := tx.ExecContext(ctx, `UPDATE comments SET body = ?, updated_at = ? WHERE id = ?`, c.Body, now, c.ID)
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `UPDATE posts SET updated_at = ? WHERE id = ?`, now, c.PostID)
+		}
+		return err
+	})
+}
+
+func (db database) rename(ctx context.Context, author int, name string) error {
+	_, err := db.ExecContext(ctx, `UPDATE authors SET name = ? WHERE id = ?`, name, author)
+	return err
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/gencache/gencache"
+)
+
+func (b *blog) showSite(w http.ResponseWriter, r *http.Request) error {
+	site, err := b.db.site(r.Context())
+	if err != nil {
+		return err
+	}
+	return respond(b, w, r, http.StatusOK, "site page", site)
+}
+
+type commentForm struct {
+	Comment
+	Invalid bool
+}
+
+func (b *blog) showComment(w http.ResponseWriter, r *http.Request) error {
+	c, err := b.editableComment(r)
+	if err != nil {
+		return err
+	}
+	return respond(b, w, r, http.StatusOK, "comment page", commentForm{Comment: c})
+}
+
+func (b *blog) editComment(w http.ResponseWriter, r *http.Request) error {
+	c, err := b.editableComment(r)
+	if err != nil {
+		return err
+	}
+	var ok bool
+	if c.Body, ok = cleanText(r.PostForm.Get("body"), 500); !ok {
+		return respond(b, w, r, http.StatusUnprocessableEntity, "comment page", commentForm{c, true})
+	}
+	if err := b.db.saveComment(r.Context(), c); err != nil {
+		return err
+	}
+	http.Redirect(w, r, fmt.Sprintf("/#post-%d", c.PostID), http.StatusSeeOther)
+	return nil
+}
+
+func (b *blog) editableComment(r *http.Request) (Comment, error) {
+	id, err := strconv.Atoi(r.PathValue("id"))
+	if err != nil {
+		return Comment{}, errNoSuchPage
+	}
+	c, err := b.db.comment(r.Context(), id)
+	if err == nil && !visitorOf(r.Context()).User.MayEdit(c.Author.ID) {
+		err = errForbidden
+	}
+	return c, err
+}
+
+type authorsForm struct{ Invalid bool }
+
+func (b *blog) showAuthors(w http.ResponseWriter, r *http.Request) error {
+	return respond(b, w, r, http.StatusOK, "authors page", authorsForm{})
+}
+
+func (b *blog) renameAuthor(w http.ResponseWriter, r *http.Request) error {
+	v := visitorOf(r.Context())
+	author, known := v.findUser(r.PostForm.Get("id"))
+	if !known {
+		return errNoSuchPage
+	}
+	if !v.User.MayEdit(author.ID) {
+		return errForbidden
+	}
+	name, ok := cleanText(r.PostForm.Get("name"), 40)
+	if !ok || strings.Contains(name, "\n") {
+		return respond(b, w, r, http.StatusUnprocessableEntity, "authors page", authorsForm{Invalid: true})
+	}
+	// Commit, then touch. A visitor who hangs up must not come between the two.
+	ctx := context.WithoutCancel(r.Context())
+	if err := b.db.rename(ctx, author.ID, name); err != nil {
+		return err
+	}
+	b.touch(ctx, authorScope(author.ID))
+	http.Redirect(w, r, "/", http.StatusSeeOther)
+	return nil
+}
+
+// touch does not fail the request: a touch that Redis missed holds here already, and the store sends it again.
+func (b *blog) touch(ctx context.Context, scope gencache.Scope) {
+	if err := b.store.Touch(ctx, scope); err != nil {
+		slog.Warn("other copies will hear of a change late", "scope", scope, "error", err)
+	}
+}
+
+// cleanText trims what a visitor typed, and reports whether it is 1 to limit characters of plain text. It escapes
+// nothing: the templates do that.
+func cleanText(typed string, limit int) (string, bool) {
+	text := strings.TrimSpace(strings.ReplaceAll(typed, "\r\n", "\n"))
+	control := func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
+	ok := text != "" && utf8.RuneCountInString(text) <= limit && utf8.ValidString(text) && !strings.ContainsFunc(text, control)
+	return strings.ToValidUTF8(text, "\uFFFD"), ok
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+)
+
+// visitor is who asks, and how they want their pages. It comes from cookies. There is no login: anybody may be anyone.
+type visitor struct {
+	User     Author
+	Users    []Author
+	Language string
+	Xray     bool
+	Path     string // to come back to after changing a setting
+}
+
+type visitorKey struct{}
+
+func visitorOf(ctx context.Context) visitor {
+	v, _ := ctx.Value(visitorKey{}).(visitor)
+	return v
+}
+
+func (v visitor) Languages() []string { return languages }
+
+func (v visitor) findUser(id string) (Author, bool) {
+	i := slices.IndexFunc(v.Users, func(a Author) bool { return strconv.Itoa(a.ID) == id })
+	if i < 0 {
+		return Author{}, false
+	}
+	return v.Users[i], true
+}
+
+// identify returns r with its visitor, even with an error. A cookie that makes no sense counts as absent.
+func (b *blog) identify(r *http.Request) (*http.Request, error) {
+	cookie := func(name string) string {
+		if c, err := r.Cookie(name); err == nil {
+			return c.Value
+		}
+		return ""
+	}
+	ctx := r.Context()
+	v := visitor{Language: languages[0], Xray: cookie("xray") == "on", Path: r.URL.RequestURI()}
+	if v.Xray {
+		ctx = withXray(ctx)
+	}
+	if slices.Contains(languages, cookie("language")) {
+		v.Language = cookie("language")
+	}
+	var err error
+	v.Users, err = b.db.authors(ctx)
+	var known bool
+	if v.User, known = v.findUser(cookie("user")); !known {
+		v.User, _ = v.findUser("1")
+	}
+	return r.WithContext(context.WithValue(ctx, visitorKey{}, v)), err
+}
+
+var pagePath = regexp.MustCompile(`^/(authors|comments/\d+|tours/\d+(\?date=[\d-]+)?)$`)
+
+// changeSetting takes one of user, language and xray from a form.
+func (b *blog) changeSetting(w http.ResponseWriter, r *http.Request) error {
+	form := r.PostForm
+	var name string
+	if _, known := visitorOf(r.Context()).findUser(form.Get("user")); known {
+		name = "user"
+	} else if slices.Contains(languages, form.Get("language")) {
+		name = "language"
+	} else if slices.Contains([]string{"on", "off"}, form.Get("xray")) {
+		name = "xray"
+	} else {
+		return errBadRequest
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: name, Value: form.Get(name), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	})
+	back := form.Get("back")
+	if !pagePath.MatchString(back) {
+		back = "/"
+	}
+	http.Redirect(w, r, back, http.StatusSeeOther)
+	return nil
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/examples/internal/sqlite"
+)
+
+// xray records what the cache did for one request. The page shows it through holes, which are filled last. So the
+// same cached fragments serve with the x-ray on and off.
+type xray struct {
+	began   time.Time
+	queries atomic.Int64
+
+	mu     sync.Mutex // events may come from several goroutines
+	labels map[string]xrayLabel
+	totals xrayTotals
+}
+
+type xrayLabel struct{ Class, Name, Text string }
+
+type xrayTotals struct {
+	Hits, Rebuilt, Loads, Reads, Writes int
+	Queries                             int64
+	Milliseconds                        float64
+}
+
+type xrayKey struct{}
+
+func withXray(ctx context.Context) context.Context {
+	x := &xray{began: time.Now(), labels: map[string]xrayLabel{}}
+	ctx = sqlite.WithCounter(ctx, &x.queries)
+	ctx = gencache.WithTrace(ctx, x.record)
+	return context.WithValue(ctx, xrayKey{}, x)
+}
+
+func identity(k gencache.Key) string { return k.Identity().String() }
+
+func (x *xray) record(e gencache.Event) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	label := func(class, text string) {
+		x.labels[identity(e.Key)] = xrayLabel{class, cmp.Or(e.Partial, e.Cache), text}
+	}
+	switch e.Kind {
+	case gencache.EventHit, gencache.EventRemoteHit, gencache.EventStaleHit, gencache.EventShared:
+		label("hit", string(e.Kind))
+	case gencache.EventMiss:
+		label("rebuilt", strings.TrimSpace("rebuilt: "+string(e.Reason)+" "+string(e.Scope)))
+	case gencache.EventNotStored:
+		label("rebuilt", "rebuilt, not stored: "+string(e.Reason))
+	case gencache.EventLoad:
+		x.totals.Loads++
+	case gencache.EventRemoteRead:
+		x.totals.Reads++
+	case gencache.EventRemoteWrite:
+		x.totals.Writes++
+	}
+}
+
+func fillXrayLabel(ctx context.Context, w io.Writer, identity string) error {
+	x, on := ctx.Value(xrayKey{}).(*xray)
+	if !on {
+		return nil
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	label, read := x.labels[identity]
+	if !read {
+		label = xrayLabel{Class: "inside", Text: "inside a hit"}
+	}
+	return templates.ExecuteTemplate(w, "x-ray label", label)
+}
+
+func fillXrayPanel(ctx context.Context, w io.Writer, _ string) error {
+	x, on := ctx.Value(xrayKey{}).(*xray)
+	if !on {
+		return nil
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	totals := x.totals
+	for _, label := range x.labels {
+		if label.Class == "hit" {
+			totals.Hits++
+		} else {
+			totals.Rebuilt++
+		}
+	}
+	totals.Queries, totals.Milliseconds = x.queries.Load(), time.Since(x.began).Seconds()*1000
+	return templates.ExecuteTemplate(w, "x-ray panel", totals)
+}
