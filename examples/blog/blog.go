@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -21,10 +22,9 @@ type blog struct {
 	webhookSecret string
 }
 
-// openCaches makes the store, which the caller closes, and its caches. Redis is optional, and only this function
-// knows of it.
-func (b *blog) openCaches(ctx context.Context, client *redis.Client) (err error) {
-	var config gencache.Config
+// openCaches makes the store, which the caller closes, and its caches. Redis is optional, and no handler knows of it.
+func (b *blog) openCaches(ctx context.Context, client *redis.Client, timeout time.Duration) (err error) {
+	config := gencache.Config{RemoteTimeout: timeout}
 	var remote gencache.Remote
 	if client != nil {
 		// With the database's id in the prefix, a new database never meets what was cached from an earlier one.

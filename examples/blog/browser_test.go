@@ -92,7 +92,7 @@ func (b browser) screenshot(name string) {
 }
 
 func TestAVisitInABrowser(t *testing.T) {
-	c := start(t, settings{redis: servers.Start(t, servers.Redis).Addr, db: filepath.Join(t.TempDir(), "blog.db")})
+	c := start(t, onRedis(t, servers.Start(t, servers.Redis)))
 	b := startBrowser(t)
 	b.do(chromedp.EmulateViewport(1200, 760), chromedp.Navigate(c.url))
 	assert.Equal(t, "(absent)", b.text("#panel"))

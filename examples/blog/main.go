@@ -31,15 +31,16 @@ import (
 var schema string
 
 type settings struct {
-	addr, db, redis string
-	apiDelay        time.Duration
-	webhookSecret   string
+	addr, db, redis        string
+	redisTimeout, apiDelay time.Duration
+	webhookSecret          string
 }
 
 func main() {
 	s := settings{webhookSecret: cmp.Or(os.Getenv("WEBHOOK_SECRET"), rand.Text())}
 	flag.StringVar(&s.addr, "addr", "127.0.0.1:8080", "`address` to listen on; the blog has no login")
 	flag.StringVar(&s.redis, "redis", "", "`address` of a Redis, to share the cache with other copies")
+	flag.DurationVar(&s.redisTimeout, "redis-timeout", 250*time.Millisecond, "how long a call to Redis may take")
 	flag.StringVar(&s.db, "db", "", "SQLite `file` (default: a temporary one, or with -redis one that all copies share)")
 	flag.DurationVar(&s.apiDelay, "api-delay", 2*time.Second, "how slow the booking service is")
 	flag.Parse()
@@ -87,7 +88,7 @@ func run(ctx context.Context, s settings, ready func(b *blog, url, db string)) e
 		defer client.Close()
 	}
 	b := &blog{db: database{db}, crm: api, webhookSecret: s.webhookSecret}
-	if err := b.openCaches(ctx, client); err != nil {
+	if err := b.openCaches(ctx, client, s.redisTimeout); err != nil {
 		return err
 	}
 	ready(b, url, path)

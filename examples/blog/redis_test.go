@@ -12,9 +12,12 @@ import (
 	"github.com/gencache/gencache/internal/servers"
 )
 
-// startTwo runs two copies on one database and one Redis.
-func startTwo(t *testing.T, redis *servers.Server) (a, b client) {
-	s := settings{redis: redis.Addr, db: filepath.Join(t.TempDir(), "a blog?#%.db")}
+// onRedis has a new database, and a timeout so long that a busy machine changes no count.
+func onRedis(t *testing.T, redis *servers.Server) settings {
+	return settings{redis: redis.Addr, redisTimeout: 10 * time.Second, db: filepath.Join(t.TempDir(), "a blog?#%.db")}
+}
+
+func startTwo(t *testing.T, s settings) (a, b client) {
 	return start(t, s), start(t, s)
 }
 
@@ -26,7 +29,7 @@ func (c client) synced() client {
 }
 
 func TestAnEditInOneCopyAppearsInTheOther(t *testing.T) {
-	a, b := startTwo(t, servers.Start(t, servers.Redis))
+	a, b := startTwo(t, onRedis(t, servers.Start(t, servers.Redis)))
 	assert.Equal(t, xrayTotals{Rebuilt: 201, Loads: 3, Reads: 3, Writes: 3, Queries: 4}, a.synced().get("/").totals())
 	assert.Equal(t, xrayTotals{Hits: 1, Reads: 1, Queries: 2}, b.synced().get("/").totals())
 	assert.Equal(t, xrayTotals{Hits: 1, Queries: 2}, b.get("/").totals())
@@ -38,7 +41,10 @@ func TestAnEditInOneCopyAppearsInTheOther(t *testing.T) {
 	assert.Equal(t, map[string]int{"site remote hit": 1}, a.get("/").labels())
 
 	b.submit("/authors", "id", "2", "name", "Sample Egret")
-	assert.Equal(t, slices.Repeat([]string{"Sample Egret"}, 15), a.synced().get("/").texts(shownAuthor)["2"])
+	assert.Eventually(t, func() bool { // without Sync, as for a visitor
+		page, err := a.try("GET", "/", "")
+		return err == nil && slices.Equal(slices.Repeat([]string{"Sample Egret"}, 15), page.texts(shownAuthor)["2"])
+	}, 30*time.Second, 20*time.Millisecond)
 
 	b.get(monday)
 	assert.Equal(t, map[string]int{"tours remote hit": 1}, a.get(monday).labels())
@@ -51,7 +57,7 @@ func TestCopiesWithOneRedisShareADatabaseByDefault(t *testing.T) {
 	for _, variable := range []string{"XDG_CACHE_HOME", "HOME", "LocalAppData"} {
 		t.Setenv(variable, t.TempDir())
 	}
-	a, b := start(t, s), start(t, s)
+	a, b := startTwo(t, s)
 	a.submit("/comments/1", "body", "Shared.")
 	assert.Equal(t, []string{"Shared."}, b.get("/").texts(shownComment)["1"])
 
@@ -63,7 +69,9 @@ func TestCopiesWithOneRedisShareADatabaseByDefault(t *testing.T) {
 
 func TestTheBlogOutlivesItsRedis(t *testing.T) {
 	redis := servers.Start(t, servers.Redis)
-	a, b := startTwo(t, redis)
+	s := onRedis(t, redis)
+	s.redisTimeout = 0 // the store's default
+	a, b := startTwo(t, s)
 	a.get("/")
 	b.get("/")
 

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -162,7 +163,8 @@ func sum(numbers []int64) (total int64) {
 
 // TestSoak checks every page of two copies against the edits that were acknowledged before it was asked for.
 func TestSoak(t *testing.T) {
-	a, b := startTwo(t, servers.Start(t, servers.Redis, "--maxmemory", "32mb", "--maxmemory-policy", "volatile-lru"))
+	redis := servers.Start(t, servers.Redis, "--maxmemory", "32mb", "--maxmemory-policy", "volatile-lru")
+	a, b := startTwo(t, settings{redis: redis.Addr, db: filepath.Join(t.TempDir(), "blog.db"), apiDelay: 50 * time.Millisecond})
 	s := &soaker{copies: [2]client{a, b}, comments: make(ledger, 1+180), authors: make(ledger, 1+12)}
 
 	ctx, stop := context.WithTimeout(t.Context(), *soak)
