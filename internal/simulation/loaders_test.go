@@ -60,18 +60,23 @@ func (l *load) answer(a address, otherVersion bool) (ref, bool) {
 	return w.add(v), !v.notFound
 }
 
-func (r *read) loader(a address) func(context.Context) (ref, error) {
+func (l *load) result(a address) (ref, error) {
+	if v, found := l.answer(a, false); found {
+		return v, nil
+	}
+	return 0, gencache.ErrNotFound
+}
+
+type loader = func(context.Context) (ref, error)
+
+func (r *read) loader(a address) loader {
 	return func(ctx context.Context) (ref, error) {
 		l, d := r.newLoad(nil)
 		defer l.end()
-		time.Sleep(r.delay)
 		if err := l.work(ctx, d, true); err != nil {
 			return 0, err
 		}
-		if v, found := l.answer(a, false); found {
-			return v, nil
-		}
-		return 0, gencache.ErrNotFound
+		return l.result(a)
 	}
 }
 
@@ -183,13 +188,18 @@ func (w *world) query(ctx context.Context, d dice) error {
 	}
 }
 
+func (l *load) dependOn(ctx context.Context, scope int) {
+	gencache.DependOn(ctx, scopes[scope])
+	l.read.w.mu.Lock()
+	defer l.read.w.mu.Unlock()
+	l.see(scope, l.outermost.seq)
+}
+
 func (l *load) declare(ctx context.Context, d dice) {
 	w := l.read.w
 	b := basis{born: forever, deadline: forever}
 	for d.oneIn(4) {
-		s := d.IntN(numScopes)
-		gencache.DependOn(ctx, scopes[s])
-		b.see(s, l.outermost.seq)
+		l.dependOn(ctx, d.IntN(numScopes))
 	}
 	if d.oneIn(12) {
 		b.deadline = w.clock() + d.upTo(100*time.Millisecond) - 10*time.Millisecond

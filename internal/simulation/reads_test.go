@@ -31,7 +31,6 @@ type read struct {
 	depth   int
 	seed    uint64 // of its loaders' dice
 	keyed   int64
-	delay   time.Duration // added to its loader
 
 	kind       string
 	takesStale bool
@@ -130,32 +129,56 @@ func (r *read) fetchMulti(ctx context.Context, records []record) {
 }
 
 // fetchAsync asks for one key three times, and expects the answers in that order.
-//
-// Callers of a very slow load all end up waiting for it, and then nobody is left to outdate it or to join it late.
-// So now and then this client does both.
 func (c *client) fetchAsync(ctx context.Context, q request) {
-	w := c.w
-	a, late := w.address(q.cache, c.IntN(w.IDs), false), w.SlowDatabase && c.oneIn(8)
+	if c.w.SlowDatabase && c.oneIn(8) {
+		c.joinLate(ctx, q)
+		return
+	}
+	a := c.w.address(q.cache, c.IntN(c.w.IDs), false)
 	var answered sync.WaitGroup
 	var order []int
 	for i := range 3 {
-		if late && i > 0 {
-			c.touch(context.Background(), c.newRequest())
-			time.Sleep(c.upTo(3 * maxLag / 2))
-		}
 		rec := q.process.record(a)
 		r := c.newRead(q)
-		if late && i == 0 {
-			r.delay = 2 * maxLag
-		}
 		answered.Add(1)
-		r.begin("FetchAsync", true).FetchAsync(ctx, rec.key, r.loader(rec.address), func(v ref, err error) {
-			defer answered.Done()
+		r.fetchAsync(ctx, rec, r.loader(a), func() {
 			order = append(order, i)
-			r.judgeFetch(ctx, rec.address, v, err)
+			answered.Done()
 		})
-		w.expect(w.clock() == r.start.at, "FetchAsync blocked")
 	}
 	answered.Wait()
-	w.expect(slices.IsSorted(order), "callbacks ran in the order %v", order)
+	c.w.expect(slices.IsSorted(order), "callbacks ran in the order %v", order)
+}
+
+func (r *read) fetchAsync(ctx context.Context, rec record, load loader, done func()) {
+	r.begin("FetchAsync", true).FetchAsync(ctx, rec.key, load, func(v ref, err error) {
+		defer done()
+		r.judgeFetch(ctx, rec.address, v, err)
+	})
+	r.w.expect(r.w.clock() == r.start.at, "FetchAsync blocked")
+}
+
+// joinLate starts a load that outlasts MaxLag, touches its data from any process, and asks for the key again. Chance
+// alone seldom does this, because every client that meets such a load stops to wait for it.
+func (c *client) joinLate(ctx context.Context, q request) {
+	w, id, scope := c.w, c.IntN(c.w.IDs)|1, c.IntN(numScopes)
+	w.newVersion(q.cache, id)
+	rec := q.process.record(w.address(q.cache, id, false))
+	r := c.newRead(q)
+	var answered sync.WaitGroup
+	answered.Add(1)
+	r.fetchAsync(ctx, rec, func(ctx context.Context) (ref, error) {
+		l, _ := r.newLoad(nil)
+		defer l.end()
+		time.Sleep(2 * maxLag)
+		l.dependOn(ctx, scope)
+		return l.result(rec.address)
+	}, answered.Done)
+
+	time.Sleep(c.upTo(maxLag / 4))
+	w.touch(context.Background(), c.newRequest().process, scope)
+	time.Sleep(c.upTo(2 * maxLag))
+	again := []record{q.process.record(rec.address)}
+	defer answered.Wait()
+	c.newRead(q).fetch(ctx, again)
 }

@@ -50,22 +50,30 @@ func (w *world) returned(c *change, shared bool, err error) {
 }
 
 func (c *client) touch(ctx context.Context, q request) {
-	w := c.w
+	chosen := []int{c.IntN(numScopes)}
+	for c.oneIn(4) {
+		chosen = append(chosen, c.IntN(numScopes))
+	}
+	c.w.touch(ctx, q.process, chosen...)
+}
+
+func (w *world) touch(ctx context.Context, p *process, chosen ...int) {
 	var names []gencache.Scope
-	change := w.commit(q.process, func(change *change) {
-		for len(names) == 0 || c.oneIn(4) {
-			s := c.IntN(numScopes)
+	change := w.commit(p, func(change *change) {
+		for _, s := range chosen {
 			names, w.touches[s] = append(names, scopes[s]), append(w.touches[s], change)
 		}
 	})
-	w.returned(change, true, q.process.store.Touch(ctx, names...))
+	w.returned(change, true, p.store.Touch(ctx, names...))
 }
 
-// update gives a row a new version, of which no cache is told.
-func (c *client) update(_ context.Context, q request) {
-	c.w.mu.Lock()
-	defer c.w.mu.Unlock()
-	c.w.rows[q.cache][c.IntN(c.w.IDs)|1].version++
+func (c *client) update(_ context.Context, q request) { c.w.newVersion(q.cache, c.IntN(c.w.IDs)|1) }
+
+// newVersion changes a row that has versions. No cache is told.
+func (w *world) newVersion(cache, id int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.rows[cache][id].version++
 }
 
 // delete removes rows or brings them back.
