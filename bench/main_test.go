@@ -50,8 +50,8 @@ func TestAQuickRunRewritesOnlyItsSection(t *testing.T) {
 		text  []string
 	}{
 		"hit-ratio": {"hit-ratio.svg", []string{`\| burst +\|.*\d\.\d \|`, `Not measured: the real traces`}},
-		"speed":     {"speed.svg", []string{`10k/ttl\+gen/2`, `first call`}},
-		"memory":    {"", []string{`entry/10k`, `/200KiB`}},
+		"speed":     {"speed.svg", []string{`2k/ttl\+gen/2`, `first call`}},
+		"memory":    {"", []string{`entry/2k`, `/200KiB`}},
 		"pages": {"fragments.svg", []string{
 			`gencache +\| +6 \|`, `per collection +\| +44 \|`, `per fragment +\| +402 \|`, // round trips
 			`\| 90% +\|[^|]+\| +2 \|[^|]+\| +6 \|[^|]+\| +2 \|`, // queries
@@ -87,10 +87,10 @@ func TestFiltersChooseWhatRunsAndNothingIsWrittenUnasked(t *testing.T) {
 	docs, blank := blankDocs(t)
 	profile := filepath.Join(t.TempDir(), "cpu.prof")
 	var progress strings.Builder
-	args := []string{"-quick", "-rows", "^get/1k/ttl/1$|^burst$", "-caches", "^gencache$", "-docs", docs, "-cpuprofile", profile}
+	args := []string{"-quick", "-rows", "^get/2k/ttl/1$|^burst$", "-caches", "^gencache$", "-docs", docs, "-cpuprofile", profile}
 	require.NoError(t, bench(args, io.Discard, &progress))
 
-	assert.Regexp(t, `^burst +gencache .*\nget/1k/ttl/1 +\| gencache [^|]*$`, progress.String())
+	assert.Regexp(t, `^burst +gencache .*\nget/2k/ttl/1 +\| gencache [^|]*$`, progress.String())
 	assert.NotEmpty(t, read(t, profile))
 	assert.Equal(t, blank, read(t, filepath.Join(docs, report.Page)))
 }

@@ -35,7 +35,7 @@ func parse(args []string, stderr io.Writer) (options, error) {
 	chosen := flags.String("sections", strings.Join(names, ","), "the sections to run")
 	rows := flags.String("rows", "", "run only the rows or workloads whose name matches this `regexp`")
 	caches := flags.String("caches", "", "run only the contenders whose name matches this `regexp`")
-	quick := flags.Bool("quick", false, "use small sizes and few rounds: the figures mean little")
+	quick := flags.Bool("quick", false, "use tiny sizes, to see that everything runs")
 	flags.IntVar(&o.Rounds, "rounds", 0, "timed rounds per row and contender (default 25)")
 	flags.DurationVar(&o.Round, "round", 0, "the length of a timed round (default 10ms)")
 	flags.StringVar(&o.Traces, "traces", "", "the `folder` of the real traces")
@@ -55,7 +55,7 @@ func parse(args []string, stderr io.Writer) (options, error) {
 		return o, errors.New("-write replaces whole sections, so it cannot go with -rows or -caches")
 	}
 	if *quick {
-		o.Shrink, o.Rounds, o.Round = 100, cmp.Or(o.Rounds, 3), cmp.Or(o.Round, time.Millisecond/2)
+		o.Shrink, o.Rounds, o.Round = 500, cmp.Or(o.Rounds, 2), cmp.Or(o.Round, 50*time.Microsecond)
 	}
 	o.Rounds, o.Round = cmp.Or(o.Rounds, 25), cmp.Or(o.Round, 10*time.Millisecond)
 

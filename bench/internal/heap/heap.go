@@ -69,9 +69,12 @@ func budgets(c run.Config, r *report.Report) {
 		Header: []string{"budget/MaxBytes/value", "entries", "heap / `MaxBytes`"},
 	}
 	var ratios []float64
-	for _, mib := range []int{32, 64, 200} {
+	mibs := []int{32, 64, 200}
+	if c.Shrink > 1 {
+		mibs = []int{2} // the least that takes the largest value
+	}
+	for _, mib := range mibs {
 		for _, size := range sizes {
-			mib := max(c.Scaled(mib), mib/16) // an eighth has to hold the largest value
 			name := fmt.Sprintf("budget/%dMiB/%s", mib, size.name)
 			if !c.Rows.MatchString(name) {
 				continue

@@ -19,10 +19,10 @@ func TestWithRoomEveryCacheMissesOnlyNewVersions(t *testing.T) {
 }
 
 func TestNoCacheHoldsMoreThanItsRoom(t *testing.T) {
-	reads := workload.Generate(workload.Loop(800), 4000, 0)
+	reads := workload.Generate(workload.Loop(400), 1200, 0)
 	for _, c := range contenders {
 		if c.name != unlimited {
-			assert.LessOrEqual(t, replay(c.open(200), reads, 800), 26.0, c.name)
+			assert.LessOrEqual(t, replay(c.open(100), reads, 400), 26.0, c.name)
 		}
 	}
 }

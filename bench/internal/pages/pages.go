@@ -44,7 +44,7 @@ func Run(c run.Config) (r report.Report, err error) {
 		if dsn := os.Getenv(PostgresVariable); dsn == "" {
 			r.Notes = append(r.Notes, "Not measured: the rows that need PostgreSQL. Use `scripts/with-databases`.")
 		} else {
-			err = withPosts(dsn, c.Scaled(10_000), func(db *database) error { return measure(c, rows, db, &r) })
+			err = withPosts(dsn, max(c.Scaled(10_000), listed), func(db *database) error { return measure(c, rows, db, &r) })
 		}
 	}
 	return r, err

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,7 +20,11 @@ import (
 const (
 	tenants    = 100 // scopes that the records are spread over
 	entryBytes = 400 // of gencache's budget, for each entry that a peer has room for
-	warmPasses = 5   // over the requests, before any is timed
+
+	// Passes over the requests before any is timed, enough for each cache's hits to cost what they will from then on.
+	// gencache tells its policy of an entry's first few hits, and then only of a sample.
+	ourPasses   = 5
+	theirPasses = 2
 )
 
 var (
@@ -187,9 +192,9 @@ func (f *fixture) warmOurs(name string) *ours {
 			c.set(recordOf(id))
 		}
 		c.keys = keysOf(f.requests, c.key)
-		for range warmPasses {
-			for _, k := range c.keys {
-				c.Get(ctx, k)
+		for range ourPasses {
+			for keys := range slices.Chunk(c.keys, batch) {
+				c.GetMulti(ctx, keys)
 			}
 		}
 		return c
@@ -212,7 +217,7 @@ func warm[K comparable](f *fixture, name string, p peer[K]) theirs[K] {
 			peers.Put(c.Cache, c.key(recordOf(id)), value)
 		}
 		c.Settle()
-		for range warmPasses {
+		for range theirPasses {
 			for _, k := range c.keys {
 				c.Get(k)
 			}
