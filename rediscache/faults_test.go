@@ -285,6 +285,7 @@ func TestAFollowerFallsBehindTheTrimmedLog(t *testing.T) {
 }
 
 func TestValuesAreDamaged(t *testing.T) {
+	t.Parallel()
 	// Each returns the command that damages a key, given its value and that of another key.
 	for name, damage := range map[string]func(key, value, other string) []any{
 		"truncated": func(key, value, _ string) []any { return []any{"SET", key, value[:len(value)-9]} },

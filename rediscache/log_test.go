@@ -82,6 +82,7 @@ func useLog(ctx context.Context, log gencache.Log) error {
 }
 
 func TestAForbiddenCommandIsNamed(t *testing.T) {
+	t.Parallel()
 	for _, command := range append([]string{"EVAL", "EVALSHA"}, logCommands...) {
 		t.Run(command, func(t *testing.T) {
 			onBoth(t, func(t *testing.T, p servers.Program) {
@@ -152,6 +153,19 @@ func TestAServerThatWasAReplicaMeanwhileStartsANewEpoch(t *testing.T) {
 		_, err := log.Read(t.Context(), before, 0)
 		require.ErrorContains(t, err, "READONLY", "a replica cannot vouch for the log")
 		server.Do(t, "REPLICAOF", "NO", "ONE")
+
+		assert.NotEqual(t, before.Epoch, read(t, log, before).Head.Epoch)
+	})
+}
+
+func TestTheFirstReplicaStartsANewEpoch(t *testing.T) {
+	onBoth(t, func(t *testing.T, p servers.Program) {
+		server := servers.Start(t, p)
+		log := newLog(connect(t, server.Addr))
+		before := fill(t, log, 1)
+		host, port, _ := strings.Cut(server.Addr, ":")
+
+		servers.Start(t, p, "--replicaof", host, port).Await(t, "master_link_status:up", "INFO", "replication")
 
 		assert.NotEqual(t, before.Epoch, read(t, log, before).Head.Epoch)
 	})

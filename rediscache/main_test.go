@@ -1,9 +1,10 @@
 package rediscache_test
 
 import (
+	"errors"
+	"flag"
 	"log"
 	"os"
-	"sync"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -23,22 +24,23 @@ func TestMain(m *testing.M) {
 	if addr := os.Getenv(peerVariable); addr != "" {
 		err = runPeer(addr)
 	} else {
-		err = servers.RunWithExamples(m, servers.Redis, "REDIS_ADDR")
+		// These tests mostly wait, so more can run at once than there are processors.
+		err = errors.Join(flag.Set("test.parallel", "6"), servers.RunWithExamples(m, servers.Redis, "REDIS_ADDR"))
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-// onBoth runs a test on Redis and on Valkey at once. These tests mostly wait, so they do not take two of the few
-// places that t.Parallel has.
+// onBoth runs a test on Redis and on Valkey in parallel.
 func onBoth(t *testing.T, test func(*testing.T, servers.Program)) {
 	t.Parallel()
-	var wg sync.WaitGroup
 	for _, p := range []servers.Program{servers.Redis, servers.Valkey} {
-		wg.Go(func() { t.Run(string(p), func(t *testing.T) { test(t, p) }) })
+		t.Run(string(p), func(t *testing.T) {
+			t.Parallel()
+			test(t, p)
+		})
 	}
-	wg.Wait()
 }
 
 func closing[C redis.UniversalClient](t testing.TB, c C) C {

@@ -54,8 +54,13 @@ func (d *Drill) Join(log gencache.Log, remote gencache.Remote) *Process {
 	}
 	require.NoError(t, p.readAll(ctx))
 	reader.Go(func() {
-		for ctx.Err() == nil && assert.NoError(t, p.readAll(context.Background())) {
-			time.Sleep(20 * time.Millisecond)
+		for began := time.Now(); assert.NoError(t, p.readAll(context.Background())); began = time.Now() {
+			// Readers that did not yield on a slow machine would starve the stores that they watch.
+			select {
+			case <-time.After(50*time.Millisecond + 3*time.Since(began)):
+			case <-ctx.Done():
+				return
+			}
 		}
 	})
 	d.processes = append(d.processes, p)
