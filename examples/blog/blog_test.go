@@ -64,10 +64,11 @@ func TestUsersShareFragmentsButNotEditLinks(t *testing.T) {
 func TestLanguagesAreCachedApart(t *testing.T) {
 	c := start(t, settings{})
 	for _, rebuilt := range []int{201, 0} {
-		for cookie, word := range map[string]string{"language=en": `title="Author"`, "language=de": `title="Autor"`} {
-			page := c.as(cookie).get("/")
-			assert.Equal(t, rebuilt, page.totals().Rebuilt, cookie)
-			assert.Equal(t, 180, strings.Count(page.body, word), cookie)
+		for language, heading := range map[string]string{"en": "9 comments", "de": "9 Kommentare"} {
+			page := c.as("language=" + language).get("/")
+			assert.Equal(t, rebuilt, page.totals().Rebuilt, language)
+			assert.Equal(t, 20, strings.Count(page.body, "<h3>"+heading), language)
+			assert.Equal(t, 180, strings.Count(page.body, `title="`+translate(language, "Author")+`"`), language)
 		}
 	}
 }

@@ -97,17 +97,18 @@ func (s *soaker) rename() error {
 	})
 }
 
-// sync makes the check exact: every touch that was acknowledged before it must hold in both copies. A touch that
-// timed out on a busy machine is waited for.
+// sync makes the check exact: every touch that was acknowledged before it must hold in both copies. On a busy machine
+// calls to Redis time out, so it waits for touches to be sent again, and tries again itself.
 func (s *soaker) sync() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	for _, c := range s.copies {
-		for c.blog.store.Stats().UnsentTouches > 0 && ctx.Err() == nil {
-			time.Sleep(10 * time.Millisecond)
+	a, b := s.copies[0].blog.store, s.copies[1].blog.store
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if a.Stats().UnsentTouches+b.Stats().UnsentTouches == 0 && a.Sync(ctx) == nil && b.Sync(ctx) == nil {
+			return nil
 		}
 	}
-	return errors.Join(s.copies[0].blog.store.Sync(ctx), s.copies[1].blog.store.Sync(ctx))
+	return errors.New("the copies do not catch up with the log")
 }
 
 func (s *soaker) readSite() error {
