@@ -86,12 +86,12 @@ func (w *world) heal(h *host) {
 }
 
 func (w *world) setRemote(h *host, c condition) {
-	w.note(h, fmt.Sprintf("the link to the remote is %q", c))
+	w.note(h, fmt.Sprintf("the link to the remote is %s", c))
 	h.remote.set(c, h.remote.server)
 }
 
 func (w *world) setLog(h *host, c condition) {
-	w.note(h, fmt.Sprintf("the link to the log is %q", c))
+	w.note(h, fmt.Sprintf("the link to the log is %s", c))
 	w.expectLag(h, true)
 	h.log.set(c, h.log.server)
 	w.expectLag(h, c != well)

@@ -14,7 +14,7 @@ import (
 type condition string
 
 const (
-	well     condition = ""
+	well     condition = "well"
 	slow     condition = "slow"
 	refusing condition = "refusing"
 	silent   condition = "silent"

@@ -85,7 +85,7 @@ var plantedBugs = []struct{ name, file, right, wrong string }{
 	},
 	{
 		"a waiter takes a load from before a touch", "engine/flight.go",
-		"o.asOf >= b.began.Tick ||", "true ||",
+		"young && o.asOf >= b.began.Tick ||", "young ||",
 	},
 	{
 		"a waiter takes a DontStore value", "engine/flight.go",
@@ -98,6 +98,10 @@ var plantedBugs = []struct{ name, file, right, wrong string }{
 	{
 		"a waiter ignores MaxLag", "engine/flight.go",
 		"b.trusts(it, o.Deps.scopes, o.Deps.born)", "true",
+	},
+	{
+		"a waiter ignores the news that ends an outage", "engine/flight.go",
+		"young && o.asOf", "(young || b.trusts(it, o.Deps.scopes, o.Deps.born)) && o.asOf",
 	},
 	{
 		"a waiter gets the cancellation of the loading caller", "engine/load.go",
@@ -125,7 +129,7 @@ var plantedBugs = []struct{ name, file, right, wrong string }{
 	},
 	{
 		"a hit ignores MaxLag", "engine/lookup.go",
-		"if s.feed.Doubtful() &&", "if false &&",
+		"unheard := s.feed.Doubtful() &&", "unheard := false &&",
 	},
 	{
 		"a value is as young as its own load, whatever it encloses", "engine/frame.go",

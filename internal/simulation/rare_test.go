@@ -116,3 +116,24 @@ func TestAForgottenDeleteStillKeepsOutTheRemotesValue(t *testing.T) {
 		assert.False(t, found)
 	})
 }
+
+func TestAWaiterHeedsTheNewsThatEndsAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, log, k := t.Context(), cachetest.NewLog(), gencache.RecordKey("row", 1).Version(1)
+		cache, other := newCache(t, newStore(t, log), "c", gencache.Options[string]{}), newStore(t, log.Link())
+		log.SetError(errNetwork)
+		cache.FetchAsync(ctx, k, func(ctx context.Context) (string, error) {
+			gencache.DependOn(ctx, "data")
+			time.Sleep(time.Minute)
+			return "old", nil
+		}, nil)
+		time.Sleep(time.Second)
+		require.NoError(t, other.Touch(ctx, "data"))
+
+		time.Sleep(30 * time.Second)
+		time.AfterFunc(time.Second, func() { log.SetError(nil) })
+		v, err := cache.Fetch(ctx, k, func(context.Context) (string, error) { return "new", nil })
+		require.NoError(t, err)
+		assert.Equal(t, "new", v)
+	})
+}

@@ -127,8 +127,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	for i := range uint64(w.Processes) {
 		h := &host{
-			log:    &logLink{wire{w: w, dice: newDice(seed, 100+i)}, w.log.Link()},
-			remote: &remoteLink{wire{w: w, dice: newDice(seed, 200+i)}, w.remote.Link()},
+			log:    &logLink{wire{w: w, dice: newDice(seed, 100+i), condition: well}, w.log.Link()},
+			remote: &remoteLink{wire{w: w, dice: newDice(seed, 200+i), condition: well}, w.remote.Link()},
 		}
 		w.hosts = append(w.hosts, h)
 		w.start(h)
