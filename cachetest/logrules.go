@@ -77,7 +77,7 @@ func (s subject) read(ctx context.Context, after gencache.Position, wait time.Du
 	case took >= patience:
 		err = fmt.Errorf("it took %v", took)
 	case p.Head.Epoch == 0 || p.From.Epoch != p.Head.Epoch:
-		err = fmt.Errorf("From is %v and Head %v, want one epoch that is not zero", p.From, p.Head)
+		err = fmt.Errorf("the page has From %v and Head %v, want one epoch that is not zero", p.From, p.Head)
 	case end(p).Seq > p.Head.Seq:
 		err = fmt.Errorf("%d scopes from %v run past Head %v", len(p.Scopes), p.From, p.Head)
 	case len(p.Scopes) == 0 && p.From != p.Head:
@@ -130,7 +130,7 @@ func emptyLogHasEpoch(ctx context.Context, s subject) error {
 		return err
 	}
 	if p.Head.Seq != 0 {
-		return fmt.Errorf("Head is %v, want Seq 0", p.Head)
+		return fmt.Errorf("the page has Head %v, want Seq 0", p.Head)
 	}
 	pos, err := s.append(ctx, "a")
 	if err == nil && pos.Epoch != p.Head.Epoch {
