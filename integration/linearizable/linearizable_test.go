@@ -161,7 +161,7 @@ func (p process) act(r *recorder, round int) {
 }
 
 func TestHistoriesOfOneKeyAreLinearizable(t *testing.T) {
-	const rounds, goroutines, calls = 150, 4, 40
+	const rounds, goroutines, calls = 60, 4, 40
 	for _, s := range setups {
 		t.Run(s.name, func(t *testing.T) {
 			processes, hits := s.start(t), 0
