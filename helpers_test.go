@@ -48,6 +48,8 @@ func onRig(t *testing.T, o textOptions, test func(*rig)) {
 func onRigWith(t *testing.T, config gencache.Config, o textOptions, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
+		// Ristretto's ticker keeps the clock moving, so the bubble would not notice a deadlock by itself.
+		defer time.AfterFunc(100*24*time.Hour, func() { panic(t.Name() + " hangs") }).Stop()
 		r := newRig(t, config, o)
 		test(r)
 		synctest.Wait()

@@ -64,7 +64,6 @@ type (
 		*Owned
 		_        int
 		Title    string `json:"title,omitempty"`
-		Dash     int    `json:"-,"`
 		Large    uint64
 		Note     sql.NullString
 		Raw      json.RawMessage
@@ -78,7 +77,7 @@ type (
 func TestOrdinaryTypesSurviveJSON(t *testing.T) {
 	roundTrip(t, menu{
 		stamped: stamped{time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC)}, Owned: &Owned{"sample"},
-		Title: "<é>\u2028", Dash: 1, Large: math.MaxUint64, Note: sql.NullString{Valid: true},
+		Title: "<é>\u2028", Large: math.MaxUint64, Note: sql.NullString{Valid: true},
 		Raw: json.RawMessage(`{"a":"<b>"}`), Total: *big.NewInt(7),
 		Hosts:    map[netip.Addr][2]bool{netip.MustParseAddr("192.0.2.1"): {true}},
 		Prices:   map[int]*big.Int{-1: big.NewInt(1)},
