@@ -198,6 +198,7 @@ func TestSoak(t *testing.T) {
 		heaps, goroutines = append(heaps, int64(m.HeapAlloc>>10)), append(goroutines, int64(runtime.NumGoroutine()))
 	}
 	visitors.Wait()
+	require.NoError(t, s.sync()) // or Close could report unsent touches
 
 	t.Logf("%d pages checked; %d comment edits, %d renames, %d bookings",
 		s.pages.Load(), sum(s.comments.snapshot()), sum(s.authors.snapshot()), s.bookings.Load())

@@ -10,9 +10,8 @@ INSERT INTO lawyers SELECT i, 'Sample Lawyer ' || i, datetime('now', '-1 day') F
 INSERT INTO addresses SELECT id, (id % 90 + 1) || ' Example Street', 'Town ' || (id % 40 + 1) FROM lawyers;
 
 INSERT INTO practice_areas
-SELECT l.id, area.value
-FROM lawyers l, json_each('["Contracts", "Employment", "Family", "Patents", "Property", "Tax"]') area
-WHERE area.key % 3 = l.id % 3;
+SELECT id, CASE id % 3 WHEN 0 THEN 'Contracts' WHEN 1 THEN 'Employment' ELSE 'Family' END FROM lawyers
+UNION ALL SELECT id, iif(id % 2, 'Property', 'Tax') FROM lawyers;
 
 INSERT INTO awards
-SELECT l.id, 'Sample Award ' || n.value FROM lawyers l, json_each('[1, 2, 3]') n WHERE n.value <= l.id % 4;
+SELECT id, 'Sample Award ' || column1 FROM lawyers, (VALUES (1), (2), (3)) WHERE column1 <= id % 4;
