@@ -37,7 +37,7 @@ func (m *Memory) Check() error {
 		got, want int64
 	}{
 		{"nodes counted", int64(m.current.count + m.previous.count), int64(nodes)},
-		{"bytes of the window", m.window.bytes, window},
+		{"bytes of the window", m.window(), window},
 		{"bytes of displaced nodes", m.displaced.bytes, displaced},
 		{"bytes of the main region", m.main.bytes, main},
 		{"bytes that Ristretto holds", inRistretto, main},

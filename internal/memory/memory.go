@@ -1,14 +1,15 @@
 // Package memory keeps nodes within a budget of bytes. It knows nothing of keys, loads or generations.
 //
-// A new node enters a window, and is offered to Ristretto when it leaves it. The window is what makes a write
-// readable at once, and it grows when recency predicts reads better than frequency. An identity has one slot: a
-// new version takes it, with the frequency that the slot has earned, and the old version waits out a short queue.
-// A lock-free index over the window and Ristretto serves the reads.
+// A new node enters a window, and may be offered to Ristretto when it leaves it. The window is two queues. The first
+// holds the latest writes whatever happens, which makes a write readable at once. The second keeps nodes that are
+// being read, and grows when recency predicts reads better than frequency. An identity has one slot: a new version
+// takes it, with the frequency that the slot has earned, and the old version waits out a short queue. A lock-free
+// index over the window and Ristretto serves the reads.
 package memory
 
 import (
-	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 )
 
 // Overhead is the heap that a node costs beyond itself, in Ristretto's maps and sketch and in the index.
@@ -16,17 +17,23 @@ const Overhead = 192
 
 // Memory is safe for concurrent use.
 type Memory struct {
-	current  index // the newest node of each Hash
-	previous index // the nodes in displaced
+	current  index         // the newest node of each Hash
+	previous index         // the nodes in displaced
+	lap      atomic.Uint32 // in steps of oneLap
 	_        [64]byte
 
 	mu        sync.Mutex // guards all below, and writes to the indexes
 	closed    bool
 	onExit    func(n *Node, evicted bool)
-	window    queue
+	fresh     queue // the window's first part
+	lingering queue // and its second
 	displaced queue
 	main      region
 	sizing
+
+	history history
+	writes  int // in this lap
+	hand    int // the bucket at which bar last sampled
 }
 
 // New returns a Memory of maxBytes. onExit is told of each node that leaves, under a lock that it must not re-enter.
@@ -41,7 +48,8 @@ func New(maxBytes int64, onExit func(n *Node, evicted bool)) *Memory {
 func (m *Memory) empty() {
 	m.current.reset()
 	m.previous.reset()
-	m.window.reset()
+	m.fresh.reset()
+	m.lingering.reset()
 	m.displaced.reset()
 }
 
@@ -70,28 +78,11 @@ func (m *Memory) Guess(hashes []uint64, nodes []*Node) {
 	}
 }
 
-// A call into Ristretto costs more than the rest of a hit. Its counters stop at 15, so it is told of a node's first
-// hits and then of a sample.
-const (
-	eagerHits  = 4
-	sampleHits = 16
-)
-
-// Hit records that n was read.
-func (m *Memory) Hit(n *Node) {
-	if n.hits.Load() < eagerHits {
-		n.hits.Add(1)
-	} else if rand.Uint32()%sampleHits != 0 {
-		return
-	}
-	m.main.count(n.Hash)
-}
-
 // Put adds nodes, each of at most Limit bytes, in order.
 func (m *Memory) Put(nodes ...*Node) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var kept int64 // what this call displaced stays readable, even if it is more than the queue's share
+	var kept int64 // while there is room, what this call displaced stays, even beyond the queue's share
 	for _, n := range nodes {
 		if m.closed {
 			m.onExit(n, false)
@@ -107,17 +98,19 @@ func (m *Memory) Put(nodes ...*Node) {
 
 // insert gives n its slot, and returns the bytes that it displaced.
 func (m *Memory) insert(n *Node) (displaced int64) {
-	m.main.count(n.Hash)
-	m.window.push(n)
+	m.fresh.push(n)
 	switch old := m.Current(n.Hash); {
 	case old == nil:
+		m.countWrite(n, m.history.take(n.Hash))
 		m.adapt(n)
 		m.current.add(n)
 	case old.Version == n.Version:
+		m.countWrite(n, m.uses(old))
 		m.detach(old)
 		m.current.replace(old, n)
 		m.onExit(old, false)
 	default:
+		m.countWrite(n, m.uses(old))
 		m.detach(old)
 		m.displaced.push(old)
 		m.previous.add(old) // first, so that a reader finds old in one index or the other
@@ -132,11 +125,22 @@ func (m *Memory) insert(n *Node) (displaced int64) {
 
 // detach takes a current node out of its region.
 func (m *Memory) detach(n *Node) {
-	if n.next != nil {
-		m.window.remove(n)
-	} else {
+	switch {
+	case n.next == nil:
 		m.main.remove(n)
+	case n.usage.Load()&isLingerer != 0:
+		m.lingering.remove(n)
+	default:
+		m.fresh.remove(n)
 	}
+}
+
+// evict lets go of a current node that is in no region any more, and leaves its ghost in g.
+func (m *Memory) evict(n *Node, g ghosts) {
+	g.add(n.Hash)
+	m.history.keep(n.Hash, m.uses(n))
+	m.current.remove(n)
+	m.onExit(n, true)
 }
 
 func (m *Memory) removeDisplaced(n *Node, evicted bool) {
@@ -167,7 +171,9 @@ func (m *Memory) Bytes() int64 {
 	return m.used()
 }
 
-func (m *Memory) used() int64 { return m.window.bytes + m.main.bytes + m.displaced.bytes }
+func (m *Memory) window() int64 { return m.fresh.bytes + m.lingering.bytes }
+
+func (m *Memory) used() int64 { return m.window() + m.main.bytes + m.displaced.bytes }
 
 // Close drops every node and stops Ristretto. Afterwards reads find nothing and Put keeps nothing.
 func (m *Memory) Close() {

@@ -16,7 +16,7 @@ type Node struct {
 	Hash    uint64    // of the identity: the slot that the node competes for
 	Version [2]uint64 // tells the nodes of one slot apart
 	Cost    uint32
-	hits    atomic.Uint32 // stops at eagerHits, so that a hot node's cache line stays clean
+	usage   atomic.Uint32
 }
 
 // queue is a first-in, first-out list of nodes.

@@ -18,6 +18,7 @@ type region struct {
 	entries int   // how many the frequency sketch was sized for
 	bytes   int64 // of the nodes held or offered
 	offered int   // in this round
+	queued  bool  // Ristretto may have work left
 
 	mu      sync.Mutex // never held around a call into Ristretto, whose goroutine takes it
 	dropped []drop
@@ -66,7 +67,7 @@ func (r *region) swap(next *ristretto.Cache[uint64, *Node]) {
 	r.cache = next
 	r.closing.Unlock()
 	old.Close()
-	r.dropped, r.bytes, r.offered = nil, 0, 0
+	r.dropped, r.bytes, r.offered, r.queued = nil, 0, 0, false
 }
 
 func (r *region) note(n *Node, rejected bool) {
@@ -89,6 +90,7 @@ func (r *region) count(hash uint64) {
 func (r *region) offer(n *Node) {
 	r.bytes += int64(n.Cost)
 	r.offered++
+	r.queued = true
 	if !r.cache.Set(n.Hash, n, int64(n.Cost)) {
 		r.note(n, true)
 	}
@@ -98,13 +100,17 @@ func (r *region) offer(n *Node) {
 // offer for an update, and then apply this delete to it.
 func (r *region) remove(n *Node) {
 	r.bytes -= int64(n.Cost)
+	r.queued = true
 	r.cache.Del(n.Hash)
 }
 
 // collect waits until Ristretto has decided on every offer, and reports the nodes that it let go of.
 func (r *region) collect(report func(drop)) {
+	if !r.queued {
+		return
+	}
 	r.cache.Wait()
-	r.offered = 0
+	r.offered, r.queued = 0, false
 	r.mu.Lock()
 	dropped := r.dropped
 	r.dropped = r.spare

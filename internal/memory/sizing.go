@@ -14,8 +14,8 @@ type sizing struct {
 	rejected ghosts // would have stayed in a larger window
 	evicted  ghosts // would have stayed in a larger main region
 
-	peak   int // the most nodes that Ristretto's maps, which never shrink, have had to hold
-	offers int // since Ristretto was opened
+	peak    int // the most nodes that Ristretto's maps, which never shrink, have had to hold
+	drained int // nodes that have left the window since Ristretto was opened
 }
 
 func newSizing(maxBytes int64) sizing {
@@ -32,10 +32,11 @@ func newSizing(maxBytes int64) sizing {
 
 // adapt moves the border towards the region that would have kept n.
 func (m *Memory) adapt(n *Node) {
+	step := 4 * int64(n.Cost)
 	if m.rejected.take(n.Hash) {
-		m.target = min(m.target+int64(n.Cost), m.maxWindow)
+		m.target = min(m.target+step, m.maxWindow)
 	} else if m.evicted.take(n.Hash) {
-		m.target = max(m.target-int64(n.Cost), m.minWindow)
+		m.target = max(m.target-step, m.minWindow)
 	}
 }
 
@@ -50,7 +51,7 @@ func (m *Memory) shared() int64 {
 // unless the budget depends on it.
 func (m *Memory) settle() {
 	m.peak = max(m.peak, m.current.count)
-	if m.window.bytes <= m.limit+m.round && m.used() <= m.maxBytes {
+	if m.fresh.bytes <= m.minWindow+m.round && m.window() <= m.limit+m.round && m.used() <= m.maxBytes {
 		return
 	}
 	m.collect()
@@ -64,18 +65,36 @@ func (m *Memory) settle() {
 	}
 }
 
-// drain offers the window's excess, and reports whether it had any.
-func (m *Memory) drain() (offered bool) {
+// drain offers or evicts the window's excess, and reports whether it had any.
+func (m *Memory) drain() (drained bool) {
 	m.limit = max(min(m.target, m.shared()-m.main.bytes), m.minWindow)
-	m.main.cache.UpdateMaxCost(max(m.shared()-m.target, 1))
-	for m.window.bytes > m.limit {
-		n := m.window.oldest()
-		m.window.remove(n)
-		m.offer(n)
-		m.offers++
-		offered = true
+	mainLimit := max(m.shared()-m.target, 1)
+	m.main.cache.UpdateMaxCost(mainLimit)
+	for m.fresh.bytes > m.minWindow {
+		n := m.fresh.oldest()
+		m.fresh.remove(n)
+		n.usage.Or(isLingerer)
+		m.lingering.push(n)
 	}
-	return offered
+	bar := m.bar()
+	chances := m.lingering.bytes // one turn of the queue, or readers could keep it turning
+	for m.window() > m.limit {
+		n := m.lingering.oldest()
+		m.lingering.remove(n)
+		if chances > 0 && n.usage.And(^uint32(wasRead))&wasRead != 0 {
+			chances -= int64(n.Cost)
+			m.lingering.push(n)
+			continue
+		}
+		if m.main.bytes+int64(n.Cost) <= mainLimit || m.uses(n) > bar {
+			m.offer(n)
+		} else {
+			m.evict(n, m.rejected)
+		}
+		m.drained++
+		drained = true
+	}
+	return drained
 }
 
 func (m *Memory) offer(n *Node) {
@@ -91,23 +110,21 @@ func (m *Memory) collect() {
 		if m.Current(n.Hash) != n { // replaced or removed since
 			return
 		}
-		if d.rejected {
-			m.rejected.add(n.Hash)
-		} else {
-			m.evicted.add(n.Hash)
-		}
 		m.main.bytes -= int64(n.Cost)
-		m.current.remove(n)
-		m.onExit(n, true)
+		if d.rejected {
+			m.evict(n, m.rejected)
+		} else {
+			m.evict(n, m.evicted)
+		}
 	})
 }
 
 // refit moves the main region to a new Ristretto when the old one was sized for quite another number of entries.
 // How many fit depends on the size of the values, which nobody knows in advance, and a sketch cannot be resized.
-// At least half as many offers as there are nodes lie between two moves, which bounds the cost per write.
+// At least half as many writes as there are nodes lie between two moves, which bounds the cost per write.
 func (m *Memory) refit() {
-	held := m.window.bytes + m.main.bytes
-	if held == 0 || m.main.bytes > 0 && m.offers < m.current.count/2 {
+	held := m.window() + m.main.bytes
+	if held == 0 || m.main.bytes > 0 && m.drained < m.current.count/2 {
 		return
 	}
 	entries := int(float64(m.maxBytes) / float64(held) * float64(m.current.count))
@@ -122,7 +139,7 @@ func (m *Memory) refit() {
 	m.fit(entries)
 	for _, n := range nodes {
 		m.offer(n)
-		for range n.hits.Swap(0) {
+		for range m.uses(n) {
 			m.main.count(n.Hash)
 		}
 	}
@@ -132,5 +149,6 @@ func (m *Memory) refit() {
 func (m *Memory) fit(entries int) {
 	m.main.open(entries, m.maxBytes) // drain sets the real limit
 	m.rejected, m.evicted = make(ghosts, entries/16+1), make(ghosts, entries/16+1)
-	m.peak, m.offers = m.current.count, 0
+	m.history = make(history, 8*entries+1)
+	m.peak, m.drained = m.current.count, 0
 }
