@@ -39,7 +39,7 @@ func ScopeOf[T ID](kind string, id T) Scope {
 //
 // Take it before reading the data, and afresh for each request: a key that holds an old generation always misses.
 // Such a key means something only to the store that made it.
-func (s *Store) Generation(scope Scope) Key { return Key(s.inner().Generation(string(scope))) }
+func (s *Store) Generation(scope Scope) Key { return Key(*s.inner().Generation(string(scope))) }
 
 // Touch outdates every value that depends on the scopes, however many there are. No read that starts afterwards
 // gets one of them. Call it after the change has been committed.

@@ -11,7 +11,8 @@ import (
 // contexts are still told.
 //
 // f may be called from several goroutines at once, and with [Options.LoadTimeout] after the call that caused the
-// event has returned. A panic in f is logged.
+// event has returned. A refresh under [Options.StaleFor] belongs to no request, and is not traced. A panic in f is
+// logged.
 func WithTrace(ctx context.Context, f func(Event)) context.Context {
 	if f == nil {
 		return ctx

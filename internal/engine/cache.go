@@ -36,7 +36,6 @@ type core struct {
 	namespace remote.Namespace
 
 	families [32]atomic.Pointer[family]
-	keyTerms [64]atomic.Pointer[terms]
 	counters counters
 }
 

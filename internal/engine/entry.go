@@ -82,24 +82,6 @@ func (c *core) familyOf(k *key.Key) (f *family, shared bool) {
 	return f, false
 }
 
-// termsOf returns the terms of an entry that depends on k's generations and nothing else.
-func (c *core) termsOf(k *key.Key) *terms {
-	gens := k.Gens()
-	if gens == "" {
-		return noTerms
-	}
-	cell := &c.keyTerms[maphash.String(seed, gens)%uint64(len(c.keyTerms))]
-	if t := cell.Load(); t != nil && t.gens == gens {
-		return t
-	}
-	t := &terms{gens: gens, hard: work.Never}
-	for scope := range key.Generations(gens) {
-		t.scopes = append(t.scopes, touch.NewScope(scope))
-	}
-	cell.Store(t)
-	return t
-}
-
 func (t *terms) cost() int64 {
 	if t == noTerms {
 		return 0

@@ -44,6 +44,9 @@ type Store struct {
 
 	remoteErrors atomic.Uint64
 
+	generations [recentCells]atomic.Pointer[generation]
+	keyTerms    [recentCells]atomic.Pointer[terms]
+
 	mu     sync.Mutex // guards the maps
 	caches map[string]*core
 	links  map[remote.Server]*remote.Link
@@ -91,21 +94,6 @@ func (s *Store) err() error {
 		return work.ErrClosed
 	}
 	return nil
-}
-
-// Generation returns the key of scope as it is now.
-func (s *Store) Generation(scope string) key.Key {
-	return key.Generation(scope, s.touches.Generation(touch.Hash(scope)))
-}
-
-// outdated returns a scope whose generation has moved on since k was built.
-func (s *Store) outdated(k *key.Key) (scope string, found bool) {
-	for scope, counter := range key.Generations(k.Gens()) {
-		if s.touches.Generation(touch.Hash(scope)) != counter {
-			return scope, true
-		}
-	}
-	return "", false
 }
 
 // Touch outdates everything that depends on scopes. It keeps the slice.

@@ -81,10 +81,27 @@ func (b *Builder) AddVersion(k *Key, parts []any) {
 	if !k.Valid() {
 		return
 	}
+	if n, ok := counter(parts); ok && k.stem.versionKind() == versionNone {
+		k.setVersion(versionCounter, n, 0)
+		return
+	}
 	e := b.encoder(noLimit)
 	defer e.release()
 	e.each("version part", len(parts), func(i int) { e.part(parts[i], 0) })
 	k.addVersion(e)
+}
+
+// counter recognizes the usual version, a column of type int or int64, which is not worth an encoder.
+func counter(parts []any) (uint64, bool) {
+	if len(parts) == 1 {
+		switch n := parts[0].(type) {
+		case int:
+			return uint64(n), n >= 0
+		case int64:
+			return uint64(n), n >= 0
+		}
+	}
+	return 0, false
 }
 
 // AddMembers adds a list of n keys to k's version.

@@ -25,6 +25,12 @@ func Generation(scope string, counter uint64) Key {
 	return k
 }
 
+// IsGenerationOf reports whether k, a valid result of Generation, is that of scope.
+func (k *Key) IsGenerationOf(scope string) bool {
+	name, _ := cutText(k.gens)
+	return name == scope
+}
+
 // Gens returns k's generations in encoded form: empty without any, and equal when scopes and counters are.
 func (k *Key) Gens() string { return k.gens }
 
