@@ -50,8 +50,9 @@ func (s *Store) Touch(ctx context.Context, scopes ...Scope) error {
 	return s.inner().Touch(ctx, convertText[string](scopes))
 }
 
-// Sync waits until every touch that was made anywhere before the call holds in this process. Use it to let a user
-// read their own write on another process. Without a [Log] it returns at once.
+// Sync waits until every touch that succeeded anywhere before the call holds in this process. Use it to let a user
+// read their own write on another process. If the [Log] cannot be read, Sync returns that error and does not try
+// again. Without a Log it returns at once.
 func (s *Store) Sync(ctx context.Context) error { return s.inner().Sync(ctx) }
 
 // DependOn makes the value that is being loaded depend on scopes, as if they were in its key. A touch counts from

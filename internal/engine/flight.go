@@ -94,13 +94,15 @@ func (b *Batch[V]) Await(items []*Item[V]) {
 	}
 }
 
-// accepts reports whether another caller's outcome is good for a read that began when b did. That of a call that
-// began later always is.
+// accepts reports whether another caller's outcome is good for a read that began when b did.
 func (b *Batch[V]) accepts(it *Item[V], o *outcome[V], from *batch) bool {
+	// Touches heard since b began can be ignored only if the value is young enough to need no news. Otherwise it is
+	// trusted because the log was heard, and then what was heard counts.
+	young := exempt(&it.Key, o.Deps.scopes) || b.c.store.feed.Young(o.Deps.born, b.began.time)
 	return !o.Deps.private &&
-		(o.asOf >= b.began.Tick || b.c.touched(&it.Key, o.Deps.scopes, o.asOf).ok()) &&
 		(o.Deps.expires > b.began.time || from.since.time >= b.began.time) &&
-		b.trusts(it, o.Deps.scopes, o.Deps.born)
+		(young && o.asOf >= b.began.Tick ||
+			b.trusts(it, o.Deps.scopes, o.Deps.born) && b.c.touched(&it.Key, o.Deps.scopes, o.asOf).ok())
 }
 
 // wait blocks until f has landed, unless that would deadlock.

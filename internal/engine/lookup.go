@@ -65,6 +65,8 @@ func (c *core) judge(h *header, k *key.Key, now *instant) verdict {
 	if t.kind == holdsNothing {
 		return verdict{reason: TooLarge}
 	}
+	// Before the touches are looked at: a read of the log brings its news first, and trust afterwards.
+	unheard := s.feed.Doubtful() && !exempt(k, t.scopes) && !s.feed.Trusts(h.born, c.now(now))
 	if asOf, head := h.asOf.Load(), s.touches.Head(); asOf != head && !c.quiet(h, asOf) {
 		if v := c.touched(k, t.scopes, asOf); !v.ok() {
 			return v
@@ -77,7 +79,7 @@ func (c *core) judge(h *header, k *key.Key, now *instant) verdict {
 			return verdict{OutdatedKey, scope}
 		}
 	}
-	if s.feed.Doubtful() && !exempt(k, t.scopes) && !s.feed.Trusts(h.born, c.now(now)) {
+	if unheard {
 		return verdict{reason: LogUnheard}
 	}
 	if h.expires != work.Never && c.now(now) >= h.expires {

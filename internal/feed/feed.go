@@ -94,6 +94,9 @@ func (f *Feed) Trusts(born, now work.Time) bool {
 	return f.Log == nil || now < max(work.Time(f.heardAt.Load()), born).Add(f.MaxLag)
 }
 
+// Young reports whether Trusts would hold even if the log had never been heard.
+func (f *Feed) Young(born, now work.Time) bool { return f.Log == nil || now < born.Add(f.MaxLag) }
+
 // Stats returns how old an unheard touch can be, how many calls failed, and how many touches await sending.
 func (f *Feed) Stats() (lag time.Duration, failures uint64, unsent int) {
 	if f.Log == nil {

@@ -22,8 +22,8 @@ const (
 	entryBytes = 400 // of gencache's budget, for each entry that a peer has room for
 
 	// Passes over the requests before any is timed, enough for each cache's hits to cost what they will from then on.
-	// gencache tells its policy of an entry's first few hits, and then only of a sample.
-	ourPasses   = 5
+	// gencache tells its policy of an entry's first few hits, and of no more until many writes have aged the count.
+	ourPasses   = 7
 	theirPasses = 2
 )
 
