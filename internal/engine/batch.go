@@ -126,7 +126,7 @@ func (b *Batch[V]) recall(it *Item[V], now *instant) bool {
 		it.take(h)
 		return true
 	}
-	return it.old && b.serveStale && b.c.takeStale(it, h, b.c.StaleFor, now)
+	return it.old && b.serveStale && b.c.takeStale(it, h, b.c.life.StaleFor, now)
 }
 
 func (it *Item[V]) take(h *header) {

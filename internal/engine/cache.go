@@ -30,7 +30,7 @@ type core struct {
 	store *Store
 	scope uint64 // the hash of the scope that Clear touches; also sets this cache's identities apart
 	name  string
-	Lifetimes
+	life  Lifetimes // not embedded, or the public Cache would have its fields
 
 	link      *remote.Link // nil without a Remote
 	namespace remote.Namespace
@@ -56,7 +56,7 @@ type Cache[V any] struct {
 // New adds a cache to s.
 func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 	c := &Cache[V]{size: o.Size, codec: o.Codec, flights: map[uint64]*Item[V]{}}
-	c.store, c.name, c.scope, c.Lifetimes = s, name, touch.Hash(touch.CacheScope(name)), o.Lifetimes
+	c.store, c.name, c.scope, c.life = s, name, touch.Hash(touch.CacheScope(name)), o.Lifetimes
 	if o.Remote != nil {
 		shape := codec.Shape(reflect.TypeFor[V]())
 		if c.codec != nil {

@@ -50,9 +50,9 @@ func (b *Batch[V]) seal(it *Item[V], now work.Time) *entry[V] {
 	if it.Err != nil {
 		return nil
 	}
-	ttl := c.TTL
+	ttl := c.life.TTL
 	if !it.Found {
-		ttl = c.NotFoundTTL
+		ttl = c.life.NotFoundTTL
 	}
 	if ttl > 0 {
 		it.Deps.expires = min(it.hard, now.Add(ttl))

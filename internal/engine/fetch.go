@@ -83,7 +83,7 @@ func FetchMulti[R, V any](ctx context.Context, c *Cache[V], records []R, keyOf f
 	if len(missed.List) == 0 {
 		return results, nil
 	}
-	if c.LoadTimeout > 0 {
+	if c.life.LoadTimeout > 0 {
 		records = slices.Clone(records) // the load may outlive this call
 	}
 	err := c.startFetch(ctx, missed.List, bulkLoader(records, keyOf, load)).finish(missed.List)
@@ -102,7 +102,7 @@ type loader[V any] func(ctx context.Context, a *answers[V]) error
 
 func (c *Cache[V]) startFetch(ctx context.Context, items []*Item[V], l loader[V]) fetch[V] {
 	f := fetch[V]{c.Begin(ctx), l}
-	f.serveStale, f.detached = c.StaleFor > 0, c.LoadTimeout > 0
+	f.serveStale, f.detached = c.life.StaleFor > 0, c.life.LoadTimeout > 0
 	f.claimLocally(items)
 	return f
 }
@@ -152,13 +152,13 @@ func (f fetch[V]) run(items []*Item[V]) (loadErr error) {
 // rescue answers a failed item with its expired value, if StaleIfError allows.
 func (f fetch[V]) rescue(it *Item[V]) bool {
 	c := f.c
-	if c.StaleIfError == 0 || f.request.bypassed() || errors.Is(f.ctx.Err(), context.Canceled) {
+	if c.life.StaleIfError == 0 || f.request.bypassed() || errors.Is(f.ctx.Err(), context.Canceled) {
 		return false
 	}
 	// It is looked up afresh, because a touch may have come during the load.
 	var now instant
 	h, v := c.lookup(&it.Key, &now)
-	if v.reason != Expired || !c.takeStale(it, h, c.StaleIfError, &now) {
+	if v.reason != Expired || !c.takeStale(it, h, c.life.StaleIfError, &now) {
 		return false
 	}
 	c.counters.staleHits.Add(1)

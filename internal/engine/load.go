@@ -84,7 +84,7 @@ func (f fetch[V]) settle(a *answers[V], deps Deps, err error) {
 
 // callDetached runs the loader on its own goroutine, for LoadTimeout at most. Its panic goes on in this one.
 func (f fetch[V]) callDetached(frame *Frame, a *answers[V]) error {
-	result, err := work.Call(frame.Context(f.ctx), f.c.store.group, f.c.LoadTimeout, func(ctx context.Context) (error, error) {
+	result, err := work.Call(frame.Context(f.ctx), f.c.store.group, f.c.life.LoadTimeout, func(ctx context.Context) (error, error) {
 		switch p, err := catch(func() error { return f.loader(ctx, a) }); {
 		case p != nil && ctx.Err() != nil:
 			f.c.store.logPanic("a load that nobody waits for", f.c.name, p)

@@ -99,7 +99,7 @@ func (b *Batch[V]) promote(items []*Item[V], outcomes []outcome[V], entries []*e
 			it.outcome = outcomes[i]
 			c.land(it, true)
 			hits = append(hits, it)
-		} else if it.old = true; b.serveStale && c.takeStale(it, &e.header, c.StaleFor, now) {
+		} else if it.old = true; b.serveStale && c.takeStale(it, &e.header, c.life.StaleFor, now) {
 			c.land(it, false) // its waiters will find it in memory
 		}
 	}
@@ -142,7 +142,7 @@ func (c *core) keepUntil(expires, hard work.Time, found bool) work.Time {
 	if !found {
 		return expires
 	}
-	return min(expires.Add(max(c.StaleFor, c.StaleIfError)), hard)
+	return min(expires.Add(max(c.life.StaleFor, c.life.StaleIfError)), hard)
 }
 
 // code runs a method of the codec. Its errors may quote values, so only their first occurrence is logged.

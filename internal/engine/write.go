@@ -80,8 +80,8 @@ func (c *Cache[V]) prepare(writes []Write[V], pending []pendingWrite[V], errs *e
 			}
 			if w.TTL > 0 {
 				o.Deps.expires = c.now(&now).Add(w.TTL)
-			} else if c.TTL > 0 {
-				o.Deps.expires = c.now(&now).Add(c.TTL)
+			} else if c.life.TTL > 0 {
+				o.Deps.expires = c.now(&now).Add(c.life.TTL)
 			}
 			p := pendingWrite[V]{index: i}
 			p.entry, err = c.newEntry(&w.Key, &o)
