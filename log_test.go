@@ -235,6 +235,21 @@ func TestLogBeatsALoadThatIsRunningElsewhere(t *testing.T) {
 	})
 }
 
+func TestLogBeatsALoadThatHasEndedButIsNotYetInTheRemote(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		writer := f.start()
+		slow := f.start(func(p *peer) {
+			p.options.Size = func(string) int64 {
+				writer.touch("tenant")
+				letNewsTravel()
+				return 1
+			}
+		})
+		slow.fetch(slow.under("tenant"), "old")
+		assert.Empty(t, writer.get(writer.under("tenant")))
+	})
+}
+
 func TestLogOutdatesWhatWasBuiltOnARemoteValue(t *testing.T) {
 	inFleet(t, func(t *testing.T, f *fleet) {
 		a, b, c := f.start(), f.start(), f.start()
