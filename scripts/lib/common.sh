@@ -5,6 +5,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/gencache # programs that the scripts install for themselves
+module=github.com/gencache/gencache
+adapters=(rediscache memcached promstats) # the modules that users import beside the root
 
 # Debian keeps database servers off an ordinary user's PATH. The newest PostgreSQL comes first.
 add_servers_to_path() {
