@@ -388,7 +388,7 @@ func TestLogOutageKeepsALoadForMaxLagFromItsStart(t *testing.T) {
 		time.Sleep(fleetMaxLag - 3*time.Second - 1)
 		assert.Equal(t, "inner", p.get(inner))
 		assert.Equal(t, "around inner", p.get(outer))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		var reasons []gencache.Reason
 		p.cache.GetMulti(gencache.WithTrace(t.Context(), func(e gencache.Event) {
 			if e.Kind != gencache.EventRemoteRead {

@@ -424,7 +424,7 @@ func TestRemoteCopyKeepsItsDeadline(t *testing.T) {
 				time.Sleep(20*time.Minute - 1)
 				assert.Equal(t, "v", b.get(fleetRow(1)))
 				assert.Equal(t, "around v", b.get(outer))
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				assert.Empty(t, b.get(fleetRow(1)))
 				assert.Empty(t, b.get(outer))
 			})

@@ -75,9 +75,9 @@ func TestProbesBackOffAndStartAfreshAfterACalm(t *testing.T) {
 				_, _ = l.Get(t.Context(), []string{someKey})
 			}
 			assert.ErrorIs(t, l.Delete(t.Context(), []string{someKey}), ErrDown)
-			for _, ms := range []time.Duration{50, 100, 200, 400, 800, 1000, 1000} {
+			for _, ms := range []int64{50, 100, 200, 400, 800, 1000, 1000} {
 				last := time.Now()
-				assert.Equal(t, ms*time.Millisecond, (<-probes).Sub(last))
+				assert.Equal(t, ms, (<-probes).Sub(last).Milliseconds())
 			}
 			well.Store(true)
 			time.Sleep(maxPause + work.Calm)
