@@ -93,19 +93,21 @@ func (c *Cache[V]) Get(ctx context.Context, k Key) (V, bool) { return c.inner().
 // Set stores v under k. It can be read at once, and a load of k that is running will not replace it. Under a key
 // whose generation is outdated, Set does nothing.
 //
-// A value over an eighth of [Config.MaxBytes] gets [ErrTooLarge], and the key's previous value is gone.
+// A value over an eighth of [Config.MaxBytes] gets [ErrTooLarge], and the key's previous value is gone. After an
+// error from the [Codec], the [Remote] or the [Log], the write still holds in this process.
 func (c *Cache[V]) Set(ctx context.Context, k Key, v V) error {
 	return c.inner().Set(ctx, []engine.Write[V]{{Key: key.Key(k), Value: v}})
 }
 
 // Delete removes every version of the keys' identities, including those that are being loaded. It does the valid
 // keys and reports the others. Values that were built from the deleted ones stay; [Store.Touch] reaches those.
+// Other processes follow as they do a touch.
 func (c *Cache[V]) Delete(ctx context.Context, keys ...Key) error {
 	return c.inner().Delete(ctx, sameLayout[key.Key](keys))
 }
 
 // Clear outdates every entry of the cache, in constant time. With a [Remote] and no [Log] it does nothing and
-// returns [errors.ErrUnsupported].
+// returns [errors.ErrUnsupported]. Other processes follow as they do a touch.
 func (c *Cache[V]) Clear(ctx context.Context) error { return c.inner().Clear(ctx) }
 
 // Fetch returns the value for k. On a miss it calls load and stores the result; concurrent callers share one load,

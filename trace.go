@@ -60,7 +60,8 @@ const (
 // A Reason says, in a few words, why a key missed or its value was not stored. Later releases may add reasons.
 type Reason string
 
-// The reasons.
+// The reasons that an EventMiss or an EventNotStored gives. ReasonDontStore also stands for a value whose
+// dependencies are not all known: its loader ran past LoadTimeout, or it holds a value of another store.
 const (
 	ReasonAbsent        = Reason(engine.Absent)        // never stored, evicted, or deleted here
 	ReasonOtherVersion  = Reason(engine.OtherVersion)  // memory holds, or the loader gave, another version
