@@ -67,7 +67,7 @@ func (c *core) judge(h *header, k *key.Key, now *instant) verdict {
 	}
 	// Before the touches are looked at: a read of the log brings its news first, and trust afterwards.
 	unheard := s.feed.Doubtful() && !exempt(k, t.scopes) && !s.feed.Trusts(h.born, c.now(now))
-	if asOf, head := h.asOf.Load(), s.touches.Head(); asOf != head && !c.quiet(h, asOf) {
+	if asOf, head := h.asOf.Load(), s.touches.Head(); asOf != head && !c.quiet(k, t, asOf) {
 		if v := c.touched(k, t.scopes, asOf); !v.ok() {
 			return v
 		}
@@ -93,13 +93,13 @@ func exempt(k *key.Key, scopes []touch.Scope) bool { return len(scopes) == 0 && 
 
 // quiet is the usual way past touches that concern other entries: a few loads, no lock and no write. An entry with
 // many scopes is better off with one full check, after which its asOf is the head again.
-func (c *core) quiet(h *header, asOf uint64) bool {
+func (c *core) quiet(k *key.Key, terms *terms, asOf uint64) bool {
 	t := c.store.touches
-	if len(h.terms.scopes) > 4 || t.ResetAt() > asOf || !t.Quiet(h.Hash, asOf) || !t.Quiet(c.scope, asOf) {
+	if len(terms.scopes) > 4 || t.ResetAt() > asOf || !t.Quiet(c.slot(k), asOf) || !t.Quiet(c.scope, asOf) {
 		return false
 	}
-	for i := range h.terms.scopes {
-		if !t.Quiet(h.terms.scopes[i].Hash, asOf) {
+	for i := range terms.scopes {
+		if !t.Quiet(terms.scopes[i].Hash, asOf) {
 			return false
 		}
 	}

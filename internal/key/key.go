@@ -136,9 +136,15 @@ func (k *Key) Hash() uint64 { return k.hash }
 // Stem returns the part of k that similar keys share.
 func (k *Key) Stem() *Stem { return &k.stem }
 
-// ID returns what tells k's identity from the others of its Stem and Hash. The second half of a UUID is left out:
-// with the first half fixed, Hash is a bijection of it.
-func (k *Key) ID() (uint64, string) { return k.num[0], k.text }
+// ID returns what tells k's identity from the others of its Stem, Hash and Version. The second half of a UUID is
+// left out: with the first half fixed, Hash is a bijection of it. So is text that the version has digested, which
+// spares a hit two reads of memory.
+func (k *Key) ID() (uint64, string) {
+	if k.digested() {
+		return k.num[0], ""
+	}
+	return k.num[0], k.text
+}
 
 // Version returns the version's 128 bits.
 func (k *Key) Version() [2]uint64 { return k.version }
