@@ -30,22 +30,27 @@ type request struct {
 // run goes on in a new goroutine when a loader has ended this one.
 func (c *client) run() {
 	defer func() {
-		if p := recover(); p != nil {
-			own, ok := p.(crash)
-			c.w.expect(ok && own.client == c, "a panic that is not of this caller's loader: %v\n%s", p, debug.Stack())
-		}
 		if c.left > 0 && !c.w.failed.Load() {
 			go c.run()
 		} else {
 			c.done()
 		}
 	}()
+	defer c.survive()
 	for c.left > 0 && !c.w.failed.Load() {
 		c.left--
 		if c.oneIn(3) {
 			time.Sleep(c.upTo(12 * time.Millisecond))
 		}
 		c.call()
+	}
+}
+
+// survive is deferred, and recovers the panics of the client's own loaders.
+func (c *client) survive() {
+	if p := recover(); p != nil {
+		own, ok := p.(crash)
+		c.w.expect(ok && own.client == c, "a panic that is not of this caller's loader: %v\n%s", p, debug.Stack())
 	}
 }
 

@@ -61,6 +61,28 @@ func (w *world) makeTrouble(stop <-chan struct{}) {
 	}
 }
 
+// quietOutage cuts a process off the log around one slow load, after the clients have left. Their own touches would
+// hide a mistake that needs a process to have heard nothing at all.
+func (w *world) quietOutage() {
+	if !w.Log || w.Processes == 1 {
+		return
+	}
+	c := &client{w: w, dice: newDice(w.seed, 4)}
+	q := c.newRequest()
+	h, lasts := q.process.host, 2*maxLag-c.upTo(maxLag/2) // ends shortly before the load
+	w.setLog(h, oneOf(c.dice, refusing, silent))
+	var outage sync.WaitGroup
+	outage.Go(func() {
+		time.Sleep(lasts)
+		w.heal(h)
+	})
+	outage.Go(func() { // on its own goroutine, which a loader may end
+		defer c.survive()
+		c.joinLate(context.Background(), q)
+	})
+	outage.Wait()
+}
+
 // note adds to the story that a failure tells.
 func (w *world) note(h *host, what string) {
 	w.mu.Lock()

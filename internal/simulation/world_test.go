@@ -156,6 +156,7 @@ func (w *world) run(seen tally) {
 	clients.Wait()
 	close(stop)
 	faults.Wait()
+	w.quietOutage()
 	w.recoverAndCheck()
 	w.closeAndCheck(seen)
 	hung.Stop()
