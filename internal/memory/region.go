@@ -31,21 +31,21 @@ type drop struct {
 	rejected bool // never admitted, as opposed to evicted
 }
 
-const (
-	// maxRound keeps a round, with the deletes queued before it, from overflowing Ristretto's buffer.
-	maxRound = 1024
+// maxRound keeps a round, with the deletes queued before it, from overflowing Ristretto's buffer.
+const maxRound = 1024
 
-	// countersPerEntry is rounded down to a power of two in all. Ristretto's four sketch rows collide together, so
-	// it needs more than the 10 that its manual suggests.
-	countersPerEntry = 32
-)
+// countersFor sizes the frequency sketch, to a power of two. Ristretto's four rows collide together, so it needs
+// more than the 10 counters per entry that its manual suggests. Each takes 3 bytes, so a large one gets fewer.
+func countersFor(entries int) int64 {
+	counters := max(min(32*entries, 1<<20), 16*entries, 512)
+	return 1 << (bits.Len(uint(counters)) - 1)
+}
 
 // open starts an empty Ristretto cache whose sketch suits the given number of entries.
 func (r *region) open(entries int, maxCost int64) {
-	counters := int64(1) << (bits.Len(uint(max(entries, 16)*countersPerEntry)) - 1)
 	cache, err := ristretto.NewCache(&ristretto.Config[uint64, *Node]{
-		// Ristretto rounds the sketch up to counters again, and at 13/16 its doorkeeper takes half the memory.
-		NumCounters:            counters / 16 * 13,
+		// Ristretto rounds the sketch up to the power of two again, and at 13/16 its doorkeeper takes half the memory.
+		NumCounters:            countersFor(entries) / 16 * 13,
 		MaxCost:                max(maxCost, 1),
 		BufferItems:            64,
 		IgnoreInternalCost:     true,

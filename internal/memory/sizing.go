@@ -32,7 +32,7 @@ func newSizing(maxBytes int64) sizing {
 
 // adapt moves the border towards the region that would have kept n.
 func (m *Memory) adapt(n *Node) {
-	step := 4 * int64(n.Cost)
+	step := 3 * int64(n.Cost)
 	if m.rejected.take(n.Hash) {
 		m.target = min(m.target+step, m.maxWindow)
 	} else if m.evicted.take(n.Hash) {
