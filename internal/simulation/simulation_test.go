@@ -22,7 +22,7 @@ var (
 const seedsForEveryOutcome = 40
 
 func TestEveryReadKeepsThePromises(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(800)) // a world is small, and all of it is garbage soon
+	defer debug.SetGCPercent(debug.SetGCPercent(300)) // a world is small, and all of it is garbage soon
 	first := *firstSeed
 	if first == 0 {
 		first = uint64(rand.Uint32()) + 1
