@@ -1,0 +1,127 @@
+package gencache_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gencache/gencache"
+)
+
+func TestRemoteValuesOfAnotherBuildMissAndTouchesReachBoth(t *testing.T) {
+	type before struct{ Name string }
+	type after struct{ Name, Email string }
+	inFleet(t, func(t *testing.T, f *fleet) {
+		a, b, ctx := f.start(), f.start(), t.Context()
+		older := peerCache(a, "users", gencache.Options[before]{Remote: a.remote})
+		newer := peerCache(b, "users", gencache.Options[after]{Remote: b.remote})
+		for name, outdate := range map[string]func() error{
+			"Touch":  func() error { return a.store.Touch(ctx, "tenant") },
+			"Delete": func() error { return newer.Delete(ctx, b.under("tenant")) },
+			"Clear":  func() error { return older.Clear(ctx) },
+		} {
+			_, err := older.Fetch(ctx, a.under("tenant"), func(context.Context) (before, error) { return before{"sample"}, nil })
+			require.NoError(t, err)
+			user, err := newer.Fetch(ctx, b.under("tenant"), func(context.Context) (after, error) { return after{"sample", "a@example.com"}, nil })
+			require.NoError(t, err)
+			assert.Equal(t, "a@example.com", user.Email)
+			assert.Len(t, f.remote.Values(), 2, "neither build overwrites the other")
+
+			require.NoError(t, outdate())
+			letNewsTravel()
+			_, inOlder := older.Get(ctx, a.under("tenant"))
+			_, inNewer := newer.Get(ctx, b.under("tenant"))
+			assert.False(t, inOlder || inNewer, name)
+		}
+	})
+}
+
+func TestRemoteValuesOfAnotherOptionsVersionOrCodecMiss(t *testing.T) {
+	inFleet(t, func(t *testing.T, f *fleet) {
+		version := func(v string) func(*peer) { return func(p *peer) { p.options.Version = v } }
+		f.start(version("1")).fetch(fleetRow(1), `"cents"`)
+		assert.Empty(t, f.start(version("2")).get(fleetRow(1)))
+		assert.Empty(t, f.start(version("1"), func(p *peer) { p.options.Codec = quotingCodec{} }).get(fleetRow(1)))
+		assert.Equal(t, `"cents"`, f.start(version("1")).get(fleetRow(1)))
+	})
+}
+
+// quotingCodec fails on, or panics at, values that say so.
+type quotingCodec struct{}
+
+func (quotingCodec) Marshal(v string) ([]byte, error) {
+	return []byte(strconv.Quote(v)), misbehaveIn("Marshal", v)
+}
+
+func (quotingCodec) Unmarshal(b []byte) (string, error) {
+	v, err := strconv.Unquote(string(b))
+	return v, errors.Join(err, misbehaveIn("Unmarshal", v))
+}
+
+func misbehaveIn(method, v string) error {
+	switch v {
+	case "secret: panic in " + method:
+		panic(v)
+	case "secret: error in " + method:
+		return errors.New(v)
+	}
+	return nil
+}
+
+func TestRemoteCodecFailuresCostMisses(t *testing.T) {
+	for _, v := range []string{"secret: panic in Marshal", "secret: error in Marshal", "secret: panic in Unmarshal", "secret: error in Unmarshal"} {
+		t.Run(v, func(t *testing.T) {
+			inFleet(t, func(t *testing.T, f *fleet) {
+				setup := func(p *peer) { p.options.Codec = quotingCodec{} }
+				a, b := f.start(setup), f.start(setup)
+				for id := range 10 {
+					assert.Equal(t, v, a.fetch(fleetRow(id), v))
+					assert.Equal(t, v, a.get(fleetRow(id)), "memory needs no codec")
+					assert.Equal(t, "sound", b.fetch(fleetRow(id), "sound"))
+				}
+				assert.Equal(t, "sound", f.start(setup).get(fleetRow(1)))
+				assert.EqualValues(t, 10, a.stats().CodecErrors+b.stats().CodecErrors)
+				assert.Len(t, append(a.said(""), b.said("")...), 1)
+				assert.Empty(t, append(a.said("secret"), b.said("secret")...))
+			})
+		})
+	}
+}
+
+func TestRemoteLosesTheOldValueOfASetThatCannotGoThere(t *testing.T) {
+	for name, v := range map[string]string{"not encodable": "secret: error in Marshal", "too large": strings.Repeat("x", 1<<18)} {
+		t.Run(name, func(t *testing.T) {
+			inFleet(t, func(t *testing.T, f *fleet) {
+				p := f.start(withoutLog, func(p *peer) { p.options.Codec, p.config.MaxBytes = quotingCodec{}, 1<<20 })
+				p.set(gencache.NewKey("plain"), "old")
+				assert.Error(t, p.cache.Set(t.Context(), gencache.NewKey("plain"), v))
+				assert.Empty(t, f.remote.Values())
+			})
+		})
+	}
+}
+
+func TestRemoteNeedsACodecForTypesThatJSONWouldChange(t *testing.T) {
+	type unexported struct{ cents int }
+	type skipped struct {
+		Token string `json:"-"`
+	}
+	type dynamic struct{ Rows []struct{ Extra any } }
+	inFleet(t, func(t *testing.T, f *fleet) {
+		p := f.start()
+		_, err := gencache.New(p.store, "a", gencache.Options[unexported]{Remote: p.remote})
+		assert.ErrorContains(t, err, ".cents")
+		_, err = gencache.New(p.store, "a", gencache.Options[*skipped]{Remote: p.remote})
+		assert.ErrorContains(t, err, ".Token")
+		_, err = gencache.New(p.store, "a", gencache.Options[dynamic]{Remote: p.remote})
+		assert.ErrorContains(t, err, ".Rows.Extra")
+
+		local := peerCache(p, "a", gencache.Options[unexported]{})
+		assert.NoError(t, local.Set(t.Context(), fleetRow(1), unexported{cents: 1}), "memory takes any type")
+	})
+}
