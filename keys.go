@@ -24,11 +24,16 @@ type ID interface {
 
 var keyBuilder = key.Builder{
 	Record: reflect.TypeFor[Record](),
-	KeyOf: func(part any) (key.Key, bool) {
-		if r, ok := part.(Record); ok {
-			return key.Key(r.CacheKey()), true
+	KeyOf: func(part any, k *key.Key) bool {
+		switch r := part.(type) {
+		case Key:
+			*k = key.Key(r)
+		case Record:
+			*k = key.Key(r.CacheKey())
+		default:
+			return false
 		}
-		return key.Key{}, false
+		return true
 	},
 }
 
@@ -42,7 +47,10 @@ var keyBuilder = key.Builder{
 // Equal values give equal keys, whatever their integer width, map order or time zone. Different values give
 // different keys: 1, 1.0 and "1" are three. Any other part, an identity over 64 KiB, or nesting deeper than 32
 // makes the key invalid.
-func NewKey(parts ...any) Key { return Key(keyBuilder.New(parts)) }
+func NewKey(parts ...any) (k Key) {
+	keyBuilder.SetParts(k.inner(), parts)
+	return k
+}
 
 // RecordKey returns NewKey(kind, id) without allocating.
 func RecordKey[T ID](kind string, id T) (k Key) {

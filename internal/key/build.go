@@ -12,14 +12,15 @@ import (
 // cannot name.
 type Builder struct {
 	Record reflect.Type
-	KeyOf  func(part any) (Key, bool) // false when part is no Record
+	KeyOf  func(part any, k *Key) bool // sets k, unless part is no Record
 }
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 func (b *Builder) encoder(limit int) *encoder {
 	e := encoders.Get().(*encoder)
-	*e = encoder{builder: b, limit: limit, identity: e.identity[:0], versions: e.versions[:0], gens: e.gens[:0]}
+	e.builder, e.limit, e.progress = b, limit, progress{}
+	e.identity, e.versions, e.gens = e.identity[:0], e.versions[:0], e.gens[:0]
 	return e
 }
 
@@ -30,50 +31,53 @@ func (e *encoder) release() {
 	}
 }
 
-// New returns the key of parts.
-func (b *Builder) New(parts []any) Key {
+// SetParts makes the zero key k the key of parts.
+func (b *Builder) SetParts(k *Key, parts []any) {
 	// The margin is for tags and lengths, which do not count against a kind and an id.
 	e := b.encoder(MaxIdentity + 32)
 	defer e.release()
 	e.each("part", len(parts), func(i int) { e.part(parts[i], 0) })
 	if e.failure != "" {
-		return Key{text: e.failure}
+		k.text = e.failure
+		return
 	}
-	k := fromEncoded(string(e.identity), e.parts, e.depth)
-	if k.Valid() && e.kind != versionNone {
-		k.setDigest(e.kind, e.versions)
-		k.gens = joinGenerations(e.gens)
-	}
-	return k
-}
-
-// fromEncoded returns the unversioned key of the encoded parts, in the shape that SetRecord gives where it can.
-func fromEncoded(s string, parts, depth int) (k Key) {
-	if parts == 2 && s[0] == tagString {
-		kind, id := cutText(s[1:])
-		switch tag, body := id[0], id[1:]; {
-		case tag == tagUint:
-			n, _ := cutUvarint(body)
-			k.setRecord(kind, shapeUint, n, 0, "")
-			return k
-		case tag == tagNegative:
-			n, _ := cutUvarint(body)
-			k.setRecord(kind, shapeNegative, ^n, 0, "")
-			return k
-		case tag == tagString:
-			text, _ := cutText(body)
-			k.setRecord(kind, shapeText, 0, 0, text)
-			return k
-		case tag == tagBytes && body[0] == 16:
-			hi, lo, _ := cutWords(body[1:])
-			k.setRecord(kind, shapeUUID, hi, lo, "")
-			return k
+	switch s := string(e.identity); {
+	case e.parts == 2 && k.setEncodedRecord(s):
+	case len(s) > MaxIdentity:
+		*k = tooLong()
+	default:
+		k.stem.form, k.text, k.hash = uint64(shapeParts)|uint64(e.depth)<<16, s, xxhash.Sum64(e.identity)
+		if e.kind != versionNone {
+			e.identity = append(append(e.identity, tagEnd), e.versions...)
+			k.setSum(e.kind, e.identity)
+			k.gens = joinGenerations(e.gens)
 		}
 	}
-	if len(s) > MaxIdentity {
-		return tooLong()
+}
+
+// setEncodedRecord reports whether the two parts in s are a kind and an id, and if so does what SetRecord does.
+func (k *Key) setEncodedRecord(s string) bool {
+	if s[0] != tagString {
+		return false
 	}
-	return Key{stem: Stem{form: uint64(shapeParts) | uint64(depth)<<16}, text: s, hash: xxhash.Sum64String(s)}
+	kind, id := cutText(s[1:])
+	switch tag, body := id[0], id[1:]; {
+	case tag == tagUint:
+		n, _ := cutUvarint(body)
+		k.setRecord(kind, shapeUint, n, 0, "")
+	case tag == tagNegative:
+		n, _ := cutUvarint(body)
+		k.setRecord(kind, shapeNegative, ^n, 0, "")
+	case tag == tagString:
+		text, _ := cutText(body)
+		k.setRecord(kind, shapeText, 0, 0, text)
+	case tag == tagBytes && body[0] == 16:
+		hi, lo, _ := cutWords(body[1:])
+		k.setRecord(kind, shapeUUID, hi, lo, "")
+	default:
+		return false
+	}
+	return true
 }
 
 // AddVersion adds parts to k's version.

@@ -27,12 +27,16 @@ type encoder struct {
 	limit   int // on len(identity)
 
 	identity []byte
-	versions []byte      // of each key among the parts, in order
-	kind     versionKind // what versions adds up to
+	versions []byte // of each key among the parts, in order
 	gens     []string
-	parts    int
-	depth    int // of lists, maps and keys
+	record   Key // of the part at hand
+	progress
+}
 
+type progress struct {
+	kind    versionKind // what versions adds up to
+	parts   int
+	depth   int          // of lists, maps and keys
 	hops    int          // pointers and Valuers being followed, which can form a cycle without nesting
 	calling reflect.Type // whose method runs, in case it panics
 	failure string
@@ -79,11 +83,11 @@ func (e *encoder) part(p any, depth int) {
 		e.identity = append(e.identity, tagNil)
 		return
 	}
-	if k, ok := e.builder.KeyOf(p); ok {
-		e.key(&k, depth)
+	if e.builder.KeyOf(p, &e.record) {
+		e.key(&e.record, depth)
 		return
 	}
-	if t.PkgPath() != "" && t != timeType && reflect.PointerTo(t).Implements(e.builder.Record) {
+	if t != timeType && t.PkgPath() != "" && reflect.PointerTo(t).Implements(e.builder.Record) {
 		e.fail("%v has CacheKey on its pointer; pass a *%[1]v", t)
 		return
 	}
@@ -142,8 +146,11 @@ func (e *encoder) plain(v reflect.Value) bool {
 		if e.room(v.Len()) {
 			e.identity = appendText(e.identity, tagBytes, v.Bytes())
 		}
-	case kind == reflect.Struct && v.CanConvert(timeType):
-		t, _ := reflect.TypeAssert[time.Time](v.Convert(timeType))
+	case kind == reflect.Struct && (v.Type() == timeType || v.CanConvert(timeType)):
+		t, ok := reflect.TypeAssert[time.Time](v)
+		if !ok {
+			t, _ = reflect.TypeAssert[time.Time](v.Convert(timeType))
+		}
 		e.identity = appendTime(e.identity, t)
 	default:
 		return false

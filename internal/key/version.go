@@ -25,11 +25,16 @@ func (k *Key) setVersion(kind versionKind, hi, lo uint64) {
 
 // setDigest makes the version a digest of the identity and b.
 func (k *Key) setDigest(kind versionKind, b []byte) {
-	sum := sha256.Sum256(append(k.appendIdentity(make([]byte, 0, 256)), b...))
+	k.setSum(kind, append(k.appendIdentity(make([]byte, 0, 256)), b...))
+}
+
+// setSum makes the version a digest of b, which starts with the identity.
+func (k *Key) setSum(kind versionKind, b []byte) {
+	sum := sha256.Sum256(b)
 	k.setVersion(kind, binary.BigEndian.Uint64(sum[:]), binary.BigEndian.Uint64(sum[8:]))
 }
 
-// digested reports whether setDigest made the version.
+// digested reports whether setSum made the version.
 func (k *Key) digested() bool {
 	kind := k.stem.versionKind()
 	return kind == versionDigest || kind == versionGenerations && k.version != [2]uint64{}
