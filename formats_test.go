@@ -71,6 +71,10 @@ func TestFormatOfKeys(t *testing.T) {
 			"generation":          p.store.Generation("tenant/1"),
 			"nested generation":   gencache.NewKey(p.store.Generation("tenant/1"), "menu"),
 			"generation, version": gencache.NewKey(p.store.Generation("tenant/1"), post.At(at)),
+			"generation, count":   gencache.NewKey(p.store.Generation("tenant/1"), post.Version(7)),
+			"generation, record":  gencache.NewKey(p.store.Generation("tenant/1"), post),
+			"generation, digest":  gencache.NewKey(p.store.Generation("tenant/1"), post.Version("etag")),
+			"generation, text id": gencache.NewKey(p.store.Generation("tenant/1"), gencache.RecordKey("post", "a").At(at)),
 		}
 		got := map[string][]string{}
 		for name, k := range keys {

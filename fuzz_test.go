@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/key"
 )
 
 // Two lists of parts give one key exactly when they mean the same, however each is spelled in Go.
@@ -163,6 +164,8 @@ func (s *script) part(depth int) (part any, meaning string) {
 		return s.plain(choice % 8)
 	case choice == 8:
 		return s.dictionary(depth + 1)
+	case choice == 11:
+		return s.scoped()
 	case choice == 9:
 		parts, meaning := s.parts(depth + 1)
 		k := gencache.NewKey(parts...)
@@ -175,6 +178,18 @@ func (s *script) part(depth int) (part any, meaning string) {
 		parts, meaning := s.parts(depth + 1)
 		return s.spell(parts, &parts), "list" + meaning
 	}
+}
+
+// scoped makes the key of a generation and a record, which has a form of its own.
+func (s *script) scoped() (part any, meaning string) {
+	scope, kind, id := string(s.take(int(s.byte()%3))), string(s.take(int(s.byte()%3))), int64(s.word())
+	generation, record, version := gencache.Key(key.Generation(scope, 0)), gencache.RecordKey(kind, id), ""
+	if s.byte()%2 == 1 {
+		at := s.instant()
+		record, version = record.At(at), timeMeaning(at)
+	}
+	k := gencache.NewKey(s.spell(generation, &generation), s.spell(record, keyed{record}))
+	return k, fmt.Sprintf("scoped(%q,%q,%d,%s)", scope, kind, id, version)
 }
 
 func (s *script) plain(choice byte) (part any, meaning string) {

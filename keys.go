@@ -48,6 +48,13 @@ var keyBuilder = key.Builder{
 // different keys: 1, 1.0 and "1" are three. Any other part, an identity over 64 KiB, or nesting deeper than 32
 // makes the key invalid.
 func NewKey(parts ...any) (k Key) {
+	if len(parts) == 2 {
+		first, _ := parts[0].(Key)
+		second, _ := parts[1].(Key)
+		if k.inner().SetScoped(first.inner(), second.inner()) {
+			return k
+		}
+	}
 	keyBuilder.SetParts(k.inner(), parts)
 	return k
 }

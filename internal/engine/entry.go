@@ -101,7 +101,7 @@ func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V]) (*entry[V], error) {
 	e.Hash, e.Version, e.expires, e.born = c.slot(k), k.Version(), o.Deps.expires, o.Deps.born
 	e.asOf.Store(o.asOf)
 	e.num, e.text = k.ID()
-	if k.Stem().Kind != "" {
+	if k.HasTextID() {
 		e.text = strings.Clone(e.text) // an id may be a piece of a whole request
 	}
 	cost := memory.Overhead + size.Alloc(int64(unsafe.Sizeof(*e))) + size.Alloc(int64(len(e.text)))

@@ -37,21 +37,31 @@ func (b *Builder) SetParts(k *Key, parts []any) {
 	e := b.encoder(MaxIdentity + 32)
 	defer e.release()
 	e.each("part", len(parts), func(i int) { e.part(parts[i], 0) })
-	if e.failure != "" {
+	switch first, second := &e.records[0], &e.records[1]; {
+	case e.failure != "":
 		k.text = e.failure
+	case e.parts != 2 || e.keys != 2 || !scopedPair(first, second):
+		k.setEncoded(e)
+	case k.SetScoped(first, second):
 		return
+	default:
+		k.setScopedIdentity(first, second)
 	}
+	if k.Valid() && e.kind != versionNone {
+		e.identity = append(append(e.identity, tagEnd), e.versions...)
+		k.setSum(e.kind, e.identity)
+		k.gens = joinGenerations(e.gens)
+	}
+}
+
+// setEncoded gives k the identity that e has encoded.
+func (k *Key) setEncoded(e *encoder) {
 	switch s := string(e.identity); {
 	case e.parts == 2 && k.setEncodedRecord(s):
 	case len(s) > MaxIdentity:
 		*k = tooLong()
 	default:
-		k.stem.form, k.text, k.hash = uint64(shapeParts)|uint64(e.depth)<<16, s, xxhash.Sum64(e.identity)
-		if e.kind != versionNone {
-			e.identity = append(append(e.identity, tagEnd), e.versions...)
-			k.setSum(e.kind, e.identity)
-			k.gens = joinGenerations(e.gens)
-		}
+		k.stem.form, k.text, k.hash = formOf(shapeParts, e.depth), s, xxhash.Sum64(e.identity)
 	}
 }
 

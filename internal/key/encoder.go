@@ -29,13 +29,14 @@ type encoder struct {
 	identity []byte
 	versions []byte // of each key among the parts, in order
 	gens     []string
-	record   Key // of the part at hand
+	records  [2]Key // the latest in the first part, and in the others
 	progress
 }
 
 type progress struct {
 	kind    versionKind // what versions adds up to
 	parts   int
+	keys    int          // among the parts, outside any list or map
 	depth   int          // of lists, maps and keys
 	hops    int          // pointers and Valuers being followed, which can form a cycle without nesting
 	calling reflect.Type // whose method runs, in case it panics
@@ -83,8 +84,8 @@ func (e *encoder) part(p any, depth int) {
 		e.identity = append(e.identity, tagNil)
 		return
 	}
-	if e.builder.KeyOf(p, &e.record) {
-		e.key(&e.record, depth)
+	if k := &e.records[min(e.parts-1, 1)]; e.builder.KeyOf(p, k) {
+		e.key(k, depth)
 		return
 	}
 	if t != timeType && t.PkgPath() != "" && reflect.PointerTo(t).Implements(e.builder.Record) {
@@ -103,6 +104,9 @@ func (e *encoder) key(k *Key, depth int) {
 	}
 	if !e.nest(depth+1+k.stem.depth()) || !e.room(len(k.stem.Kind)+len(k.text)) {
 		return
+	}
+	if depth == 0 {
+		e.keys++
 	}
 	e.identity = k.appendIdentity(append(e.identity, tagKey))
 	e.versions = k.appendVersion(e.versions)

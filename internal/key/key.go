@@ -35,6 +35,9 @@ const (
 	shapeUUID                  // kind and num
 )
 
+// numbered shapes may have a scope in text: see scoped.go.
+func (s shape) numbered() bool { return s == shapeUint || s == shapeNegative || s == shapeUUID }
+
 // Key is a comparable cache key. The common form, a kind and an id with one time or counter, needs no heap.
 type Key struct {
 	stem    Stem
@@ -52,6 +55,8 @@ type Stem struct {
 	// without the stall that follows a partial write.
 	form uint64
 }
+
+func formOf(s shape, depth int) uint64 { return uint64(s) | uint64(depth)<<16 }
 
 func (s *Stem) shape() shape             { return shape(s.form) }
 func (s *Stem) versionKind() versionKind { return versionKind(s.form >> 8) }
@@ -146,6 +151,9 @@ func (k *Key) ID() (uint64, string) {
 	return k.num[0], k.text
 }
 
+// HasTextID reports whether the text that ID returns is the caller's own string.
+func (k *Key) HasTextID() bool { return k.stem.shape() == shapeText }
+
 // Version returns the version's 128 bits.
 func (k *Key) Version() [2]uint64 { return k.version }
 
@@ -168,9 +176,17 @@ func (k *Key) AppendAddress(b []byte) []byte { return k.appendVersion(k.appendId
 
 // appendIdentity appends the identity as a list of parts that ends in tagEnd.
 func (k *Key) appendIdentity(b []byte) []byte {
-	if k.stem.shape() == shapeParts {
+	switch {
+	case k.stem.shape() == shapeParts:
 		return append(append(b, k.text...), tagEnd)
+	case k.scoped():
+		b = append(append(append(b, tagKey), k.text...), tagEnd, tagKey)
+		return append(k.appendRecord(b), tagEnd)
 	}
+	return k.appendRecord(b)
+}
+
+func (k *Key) appendRecord(b []byte) []byte {
 	b = appendText(b, tagString, k.stem.Kind)
 	switch k.stem.shape() {
 	case shapeUint:

@@ -15,9 +15,9 @@ func (k *Key) String() string {
 	}
 	text, _ := show(string(k.appendIdentity([]byte{tagKey})))
 	switch k.stem.versionKind() {
-	case versionTime:
+	case versionTime, versionScopedTime:
 		text += "@" + showTime(k.version[0], k.version[1])
-	case versionCounter:
+	case versionCounter, versionScopedCounter:
 		text += "@" + strconv.FormatUint(k.version[0], 10)
 	case versionDigest:
 		text += fmt.Sprintf("@%016x%016x", k.version[0], k.version[1])

@@ -16,6 +16,8 @@ const (
 	versionTime
 	versionCounter
 	versionDigest
+	versionScopedTime // of the record in a scoped key
+	versionScopedCounter
 )
 
 func (k *Key) setVersion(kind versionKind, hi, lo uint64) {

@@ -244,11 +244,14 @@ func (r record) CacheKey() gencache.Key { return r.key }
 
 func (p *process) record(a address) record {
 	k := gencache.RecordKey("row", a.id)
-	if s, ok := a.scope(); ok {
-		k = gencache.NewKey(k, p.store.Generation(scopes[s]))
-	}
 	if a.versioned() {
 		k = k.Version(a.version)
+	}
+	// The two orders give keys of different forms.
+	if s, ok := a.scope(); ok && s%2 == 0 {
+		k = gencache.NewKey(p.store.Generation(scopes[s]), k)
+	} else if ok {
+		k = gencache.NewKey(k, p.store.Generation(scopes[s]))
 	}
 	return record{a, k}
 }

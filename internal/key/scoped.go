@@ -1,0 +1,45 @@
+package key
+
+// A scoped key is a generation and then a record. A tenant's list needs one for each row, so it is built without a
+// new string and without SHA-256: it has the fields of the record, and the scope in the text that a record with a
+// number or a UUID leaves empty.
+
+// maxScoped bounds a scope and a kind together. It keeps a scoped key far below MaxIdentity.
+const maxScoped = 1 << 10
+
+// scopedPair reports whether the identities of two parts make that of a scoped key.
+func scopedPair(first, second *Key) bool {
+	return first.stem.shape() == shapeParts && first.text != "" && first.text[0] == tagScope &&
+		second.stem.shape().numbered() && second.text == "" && len(first.text)+len(second.stem.Kind) <= maxScoped
+}
+
+func (k *Key) scoped() bool { return k.stem.shape().numbered() && k.text != "" }
+
+// SetScoped makes the zero key k the key of two parts, if that is a scoped key whose version needs no digest.
+// Otherwise it does nothing and returns false.
+func (k *Key) SetScoped(generation, record *Key) bool {
+	if !scopedPair(generation, record) || generation.stem.versionKind() != versionGenerations {
+		return false
+	}
+	// With the record's own kind, the key would share an entry with k.Identity().At(t), which no touch outdates.
+	var kind versionKind
+	switch record.stem.versionKind() {
+	case versionNone:
+		kind = versionGenerations
+	case versionTime:
+		kind = versionScopedTime
+	case versionCounter:
+		kind = versionScopedCounter
+	default:
+		return false
+	}
+	k.setScopedIdentity(generation, record)
+	k.setVersion(kind, record.version[0], record.version[1])
+	k.gens = generation.gens
+	return true
+}
+
+func (k *Key) setScopedIdentity(generation, record *Key) {
+	k.stem, k.num = Stem{record.stem.Kind, formOf(record.stem.shape(), 1)}, record.num
+	k.text, k.hash = generation.text, Mix(generation.hash+record.hash)
+}
