@@ -31,6 +31,51 @@ func TestDependOnTiesAValueToEachScope(t *testing.T) {
 	})
 }
 
+// The store has a small table through which entries share their lists of scopes. These overflow it.
+func TestThousandsOfValuesEachKeepTheirOwnScopes(t *testing.T) {
+	const values = 5000
+	own := func(i int) gencache.Scope { return gencache.ScopeOf("own", i) }
+	for name, entry := range map[string]func(r *rig, i int) (gencache.Key, textLoader){
+		"named by the loader": func(_ *rig, i int) (gencache.Key, textLoader) {
+			return gencache.RecordKey("p", i), dependingOn(own(i), "P")
+		},
+		"in the key": func(r *rig, i int) (gencache.Key, textLoader) {
+			return r.under(own(i), "p"), dependingOn("common", "P")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onRigWith(t, gencache.Config{MaxBytes: 64 << 20}, textOptions{}, func(r *rig) {
+				for i := range values {
+					k, load := entry(r, i)
+					r.wantFetch(k, load, "P")
+				}
+				for i := range values {
+					k, _ := entry(r, i)
+					r.wantHit(k, "P")
+					r.touch(own(i))
+					r.wantMiss(k)
+				}
+			})
+		})
+	}
+}
+
+func TestNoOutdatedKeyReadsAValueThatHasFurtherScopes(t *testing.T) {
+	onRig(t, textOptions{}, func(r *rig) {
+		var outdated []gencache.Key
+		for range 300 {
+			k := r.under("s", "p")
+			r.wantFetch(k, dependingOn("further", "P"), "P")
+			r.wantHit(k, "P")
+			for _, old := range outdated {
+				r.wantMiss(old)
+			}
+			r.touch("s")
+			outdated = append(outdated, k)
+		}
+	})
+}
+
 func TestInABulkLoaderTheCallsCoverTheBatch(t *testing.T) {
 	onBothRigs(t, textOptions{}, func(r *rig) {
 		for _, call := range []textLoader{dependingOn("s", ""), expiringAt(time.Now().Add(time.Minute), ""), withholding("")} {

@@ -10,7 +10,6 @@ import (
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/memory"
 	"github.com/gencache/gencache/internal/size"
-	"github.com/gencache/gencache/internal/touch"
 	"github.com/gencache/gencache/internal/work"
 )
 
@@ -43,24 +42,6 @@ type family struct {
 	stem  key.Stem
 }
 
-// terms are the conditions that few entries have. Entries share them, so they never change.
-type terms struct {
-	gens   string        // of the key that the entry was stored under
-	scopes []touch.Scope // all that it depends on
-	hard   work.Time     // the deadline that StaleFor and StaleIfError do not extend
-	kind   entryKind
-}
-
-type entryKind uint8
-
-const (
-	holdsValue entryKind = iota
-	holdsNotFound
-	holdsNothing // stands for a value that was too large, to replace its predecessor and to explain the misses
-)
-
-var noTerms = &terms{hard: work.Never}
-
 var seed = maphash.MakeSeed()
 
 // familyOf returns a family for k, shared if one like it was made lately.
@@ -82,18 +63,6 @@ func (c *core) familyOf(k *key.Key) (f *family, shared bool) {
 	return f, false
 }
 
-func (t *terms) cost() int64 {
-	if t == noTerms {
-		return 0
-	}
-	bytes := size.Alloc(int64(unsafe.Sizeof(*t))) + size.Alloc(int64(len(t.gens)))
-	bytes += size.Alloc(int64(cap(t.scopes)) * int64(unsafe.Sizeof(touch.Scope{})))
-	for _, scope := range t.scopes {
-		bytes += int64(len(scope.Name))
-	}
-	return bytes
-}
-
 // newEntry returns the entry for an outcome. If the value cannot be kept, it returns why, and an entry that holds
 // nothing, or nil if even that is too large.
 func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V]) (*entry[V], error) {
@@ -110,12 +79,13 @@ func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V]) (*entry[V], error) {
 		cost += size.Alloc(int64(unsafe.Sizeof(family{}))) + size.Alloc(int64(len(e.family.stem.Kind)))
 	}
 
-	e.terms = c.termsOf(k)
-	if !sameList(o.Deps.scopes, e.terms.scopes) || o.hard != work.Never || !o.Found {
+	switch {
+	case !o.Found:
+		e.terms = &terms{gens: k.Gens(), scopes: o.Deps.scopes, hard: o.hard, kind: holdsNotFound}
+	case o.hard != work.Never:
 		e.terms = &terms{gens: k.Gens(), scopes: o.Deps.scopes, hard: o.hard}
-		if !o.Found {
-			e.terms.kind = holdsNotFound
-		}
+	default:
+		e.terms = c.termsWith(k, o.Deps.scopes)
 	}
 	limit, overhead := c.store.memory.Limit(), cost+e.terms.cost()
 	bytes, err := c.measure(e)
@@ -134,8 +104,6 @@ func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V]) (*entry[V], error) {
 	e.Cost = uint32(cost)
 	return e, err
 }
-
-var tooLargeTerms = &terms{hard: work.Never, kind: holdsNothing}
 
 func (c *Cache[V]) measure(e *entry[V]) (bytes int64, err error) {
 	switch {

@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"hash/maphash"
 	"sync/atomic"
 
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/touch"
-	"github.com/gencache/gencache/internal/work"
 )
 
 // A store keeps the generations and terms that it made lately. Keys and entries then share their strings, which
@@ -52,24 +50,4 @@ func (s *Store) outdated(k *key.Key) (scope string, found bool) {
 		}
 	}
 	return "", false
-}
-
-// termsOf returns the terms of an entry that depends on k's generations and nothing else.
-func (c *core) termsOf(k *key.Key) *terms {
-	gens := k.Gens()
-	if gens == "" {
-		return noTerms
-	}
-	cell := &c.store.keyTerms[maphash.String(seed, gens)%recentCells]
-	if t := cell.Load(); t != nil && t.gens == gens {
-		return t
-	}
-	t := &terms{gens: gens, hard: work.Never}
-	for scope := range key.Generations(gens) {
-		t.scopes = append(t.scopes, touch.NewScope(scope))
-	}
-	if len(gens) <= recentBytes {
-		cell.Store(t)
-	}
-	return t
 }

@@ -46,6 +46,7 @@ type Store struct {
 
 	generations [recentCells]atomic.Pointer[generation]
 	keyTerms    [recentCells]atomic.Pointer[terms]
+	loadTerms   [recentCells]atomic.Pointer[terms]
 
 	mu     sync.Mutex // guards the maps
 	caches map[string]*core
