@@ -50,6 +50,7 @@ type variant struct {
 	name       string
 	ttl        time.Duration
 	generation bool
+	dependOn   bool // gencache's loader names the scope, and its key does not
 	zipf       bool
 }
 
@@ -58,6 +59,7 @@ var variants = []variant{
 	{name: "ttl", ttl: time.Hour},
 	{name: "gen", generation: true},
 	{name: "ttl+gen", ttl: time.Hour, generation: true},
+	{name: "dependon", generation: true, dependOn: true},
 	{name: "zipf", zipf: true},
 }
 
@@ -172,13 +174,21 @@ func (f *fixture) newOurs(room int) *ours {
 	f.closers = append(f.closers, func() { _ = store.Close() })
 	c := &ours{Cache: peers.Must(gencache.New(store, "posts", gencache.Options[string]{TTL: f.ttl})), store: store}
 	c.key = func(r record) gencache.Key { return gencache.RecordKey("post", r.id).At(r.updated) }
-	if f.generation {
+	if f.generation && !f.dependOn {
 		c.key = func(r record) gencache.Key {
 			tenant := store.Generation(f.scopes[r.id%tenants])
 			return gencache.NewKey(tenant, gencache.RecordKey("post", r.id).At(r.updated))
 		}
 	}
 	return c
+}
+
+// load is what gencache's loaders do for one record.
+func (f *fixture) load(ctx context.Context, r record) string {
+	if f.dependOn {
+		gencache.DependOn(ctx, f.scopes[r.id%tenants])
+	}
+	return value
 }
 
 // set returns 1 if the write failed.
@@ -189,7 +199,8 @@ func (f *fixture) warmOurs(name string) *ours {
 	return once(f, name, func() *ours {
 		c := f.newOurs(2 * f.entries)
 		for id := range int64(f.entries) {
-			c.set(recordOf(id))
+			r := recordOf(id)
+			peers.Must(c.Fetch(ctx, c.key(r), func(ctx context.Context) (string, error) { return f.load(ctx, r), nil }))
 		}
 		c.keys = keysOf(f.requests, c.key)
 		for range ourPasses {

@@ -25,6 +25,7 @@ type row struct {
 	baseline string
 	target   float64
 	noAlloc  bool
+	noLoader bool    // so it has no dependOn variant
 	misses   float64 // keys per call that are meant to miss
 
 	entrants func(*fixture) []entrant // gencache and the baseline
@@ -47,7 +48,7 @@ var rows = []row{
 		entrants: fetchMulti(0)},
 	{name: "fetchmulti-miss", title: "`FetchMulti`, 10 misses in 100, keys built", baseline: peers.Otter, target: 1,
 		misses: 10, entrants: fetchMulti(10)},
-	{name: "set", title: "evicting `Set`", baseline: peers.Ristretto, target: 1.5,
+	{name: "set", title: "evicting `Set`", baseline: peers.Ristretto, target: 1.5, noLoader: true,
 		entrants: set, others: otherWriters},
 }
 
@@ -183,10 +184,10 @@ func fetchMulti(misses int) func(*fixture) []entrant {
 		return []entrant{
 			f.withOurs(func(c *ours) timing.Op {
 				records, loaded := batches(), 0
-				load := func(_ context.Context, missing []record, put func(record, string)) error {
+				load := func(ctx context.Context, missing []record, put func(record, string)) error {
 					loaded += len(missing)
 					for _, r := range missing {
-						put(r, value)
+						put(r, f.load(ctx, r))
 					}
 					return nil
 				}

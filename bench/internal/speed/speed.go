@@ -43,7 +43,7 @@ func measure(c run.Config, entries int, v variant, field bool) (all []measuremen
 	for i := range rows {
 		for _, goroutines := range []int{1, 2} {
 			m := measurement{row: &rows[i], variant: v.name, entries: entries, goroutines: goroutines, field: field}
-			if !c.Rows.MatchString(m.name()) {
+			if !c.Rows.MatchString(m.name()) || v.dependOn && m.row.noLoader {
 				continue
 			}
 			if f == nil {
