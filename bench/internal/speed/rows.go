@@ -228,7 +228,7 @@ func (l *bulkLoader) BulkReload(ctx context.Context, keys []structKey, _ []strin
 }
 
 // touched reads two stores alike, and touches one of them. The readers make the touches, because a goroutine on a
-// timer would fall behind when they hold every core.
+// timer would fall behind when they hold every core. Neither store is that of the other rows, which is warmer.
 func touched(f *fixture) []entrant {
 	reader := func(name, store string, touch bool) entrant {
 		return shared(name, func() timing.Op {
@@ -245,7 +245,7 @@ func touched(f *fixture) []entrant {
 			}
 		})
 	}
-	return []entrant{reader(peers.Gencache, "touched gencache", true), reader(untouched, peers.Gencache, false)}
+	return []entrant{reader(peers.Gencache, "touched gencache", true), reader(untouched, "untouched gencache", false)}
 }
 
 func set(f *fixture) []entrant {
