@@ -75,6 +75,12 @@ func TestFormatOfKeys(t *testing.T) {
 			"generation, record":  gencache.NewKey(p.store.Generation("tenant/1"), post),
 			"generation, digest":  gencache.NewKey(p.store.Generation("tenant/1"), post.Version("etag")),
 			"generation, text id": gencache.NewKey(p.store.Generation("tenant/1"), gencache.RecordKey("post", "a").At(at)),
+			"scoped UUID":         gencache.NewKey(p.store.Generation("tenant/1"), gencache.RecordKey("post", [16]byte{0: 1, 15: 4}).At(at)),
+			"scoped negative id":  gencache.NewKey(p.store.Generation("tenant/1"), gencache.RecordKey("post", -300).At(at)),
+			"scoped identity":     gencache.NewKey(p.store.Generation("tenant/1").Identity(), post.At(at)),
+			"scoped, longest":     gencache.NewKey(p.store.Generation("tenant/1"), gencache.RecordKey(strings.Repeat("k", 1014), 42).At(at)),
+			"too long for scoped": gencache.NewKey(p.store.Generation("tenant/1"), gencache.RecordKey(strings.Repeat("k", 1015), 42).At(at)),
+			"map of two versions": gencache.NewKey(map[gencache.Key]bool{post.Version(8): true, post.Version(7): true}),
 		}
 		got := map[string][]string{}
 		for name, k := range keys {
