@@ -84,7 +84,8 @@ func (r *read) bulkLoader(asked []record) func(context.Context, []record, func(r
 	return func(ctx context.Context, missing []record, put func(record, ref)) error {
 		l, d := r.newLoad(nil)
 		defer l.end()
-		r.w.expect(onceEachInOrder(missing, asked), "a bulk loader was not given missing keys, once each, in request order")
+		r.w.expect(onceEachInOrder(missing, asked),
+			"a bulk loader was not given missing keys, once each, in request order: %v of %v", missing, asked)
 		give := func(records []record) {
 			for _, rec := range slices.Backward(records) {
 				other := rec.versioned() && d.oneIn(20) && !slices.ContainsFunc(asked, func(o record) bool {
@@ -113,14 +114,15 @@ func (r *read) bulkLoader(asked []record) func(context.Context, []record, func(r
 	}
 }
 
+// onceEachInOrder lets a repeated key stand at any of its places, for it may hit at one and miss at the next.
 func onceEachInOrder(missing, asked []record) bool {
-	last := -1
-	for _, m := range missing {
-		i := slices.IndexFunc(asked, func(r record) bool { return r.address == m.address })
-		if i <= last {
+	for n, m := range missing {
+		same := func(r record) bool { return r.address == m.address }
+		i := slices.IndexFunc(asked, same)
+		if i < 0 || slices.ContainsFunc(missing[:n], same) {
 			return false
 		}
-		last = i
+		asked = asked[i+1:]
 	}
 	return len(missing) > 0
 }

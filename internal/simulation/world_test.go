@@ -242,6 +242,8 @@ type record struct {
 
 func (r record) CacheKey() gencache.Key { return r.key }
 
+func (r record) String() string { return r.key.String() }
+
 func (p *process) record(a address) record {
 	k := gencache.RecordKey("row", a.id)
 	if a.versioned() {
