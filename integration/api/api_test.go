@@ -71,7 +71,21 @@ func goList(t *testing.T, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-func spell(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
+var (
+	parameterName = regexp.MustCompile(`(\(|, )[a-z_]\w* `)
+	onlyResult    = regexp.MustCompile(`\) \(([^(),]*)\)`)
+)
+
+// spell writes a type without the names of parameters and results, on which no program can depend.
+func spell(t types.Type) string {
+	text := parameterName.ReplaceAllStringFunc(types.TypeString(t, (*types.Package).Name), func(match string) string {
+		if strings.HasSuffix(match, "(chan ") || strings.HasSuffix(match, " chan ") {
+			return match
+		}
+		return parameterName.ReplaceAllString(match, "$1")
+	})
+	return onlyResult.ReplaceAllString(text, ") $1")
+}
 
 func describe(o types.Object, say func(string, ...any)) {
 	switch o := o.(type) {
