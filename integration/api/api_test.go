@@ -72,18 +72,13 @@ func goList(t *testing.T, args ...string) string {
 }
 
 var (
-	parameterName = regexp.MustCompile(`(\(|, )[a-z_]\w* `)
+	parameterName = regexp.MustCompile(`(\(chan |, chan )|(\(|, )[a-z_]\w* `) // chan is no name, and stays
 	onlyResult    = regexp.MustCompile(`\) \(([^(),]*)\)`)
 )
 
 // spell writes a type without the names of parameters and results, on which no program can depend.
 func spell(t types.Type) string {
-	text := parameterName.ReplaceAllStringFunc(types.TypeString(t, (*types.Package).Name), func(match string) string {
-		if strings.HasSuffix(match, "(chan ") || strings.HasSuffix(match, " chan ") {
-			return match
-		}
-		return parameterName.ReplaceAllString(match, "$1")
-	})
+	text := parameterName.ReplaceAllString(types.TypeString(t, (*types.Package).Name), "$1$2")
 	return onlyResult.ReplaceAllString(text, ") $1")
 }
 
