@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/gencache/gencache/internal/l2"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/remote"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // The internal packages cannot name this package's types. This file converts between the two.
@@ -22,21 +22,21 @@ func convertText[To, From ~string](from []From) []To {
 	return convertEach(from, func(s From) To { return To(s) })
 }
 
-// remoteAdapter is an l2.Leaser. Only a cache whose Remote is a Leaser calls the methods for leases.
+// remoteAdapter is an remote.Leaser. Only a cache whose Remote is a Leaser calls the methods for leases.
 type remoteAdapter struct{ Remote }
 
-func publicItem(item l2.Item) RemoteItem { return RemoteItem(item) }
+func publicItem(item remote.Item) RemoteItem { return RemoteItem(item) }
 
-func (a remoteAdapter) SetMulti(ctx context.Context, items []l2.Item) error {
+func (a remoteAdapter) SetMulti(ctx context.Context, items []remote.Item) error {
 	return a.Remote.SetMulti(ctx, convertEach(items, publicItem))
 }
 
-func (a remoteAdapter) AcquireMulti(ctx context.Context, keys []string, holder string, ttl time.Duration) ([]l2.Lease, error) {
+func (a remoteAdapter) AcquireMulti(ctx context.Context, keys []string, holder string, ttl time.Duration) ([]remote.Lease, error) {
 	leases, err := a.Remote.(Leaser).AcquireMulti(ctx, keys, holder, ttl)
-	return convertEach(leases, func(l Lease) l2.Lease { return l2.Lease(l) }), err
+	return convertEach(leases, func(l Lease) remote.Lease { return remote.Lease(l) }), err
 }
 
-func (a remoteAdapter) ReleaseMulti(ctx context.Context, items []l2.Item, keys []string, holder string) error {
+func (a remoteAdapter) ReleaseMulti(ctx context.Context, items []remote.Item, keys []string, holder string) error {
 	return a.Remote.(Leaser).ReleaseMulti(ctx, convertEach(items, publicItem), keys, holder)
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gencache/gencache/internal/fetch"
+	"github.com/gencache/gencache/internal/engine/fetch"
 	"github.com/gencache/gencache/internal/key"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gencache/gencache/internal/engine"
-	"github.com/gencache/gencache/internal/fetch"
+	"github.com/gencache/gencache/internal/engine/fetch"
 	"github.com/gencache/gencache/internal/key"
 )
 

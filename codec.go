@@ -1,6 +1,6 @@
 package gencache
 
-import "github.com/gencache/gencache/internal/codec"
+import "github.com/gencache/gencache/internal/value/codec"
 
 // ExactCodec returns a [Codec] for models that JSON would change. It copies a value field by field, and ignores tags
 // and marshaling methods. It keeps unexported fields, nil apart from empty, any bytes in a string, NaN, the zone of

@@ -19,8 +19,8 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/fragment"
-	"github.com/gencache/gencache/internal/codec"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/value/codec"
 )
 
 // The files in testdata/formats are what released builds have stored (docs/formats.md). Nothing regenerates them.

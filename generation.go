@@ -8,9 +8,9 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/event"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // A Scope names something that values can depend on and that can be touched: a tenant, an outside API, the comments

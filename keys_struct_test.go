@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/randvalue"
+	"github.com/gencache/gencache/internal/test/randvalue"
 )
 
 type (

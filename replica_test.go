@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/deps"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // These tests tell a load's collector what package sqllog would.

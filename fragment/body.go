@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gencache/gencache/internal/engine"
-	"github.com/gencache/gencache/internal/unfold"
+	"github.com/gencache/gencache/internal/engine/unfold"
 )
 
 // body is one run of a user's function: a page, a Body, a Preload or a hole. It travels in the context.

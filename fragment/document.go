@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/unfold"
+	"github.com/gencache/gencache/internal/engine/unfold"
 )
 
 // document is one call of Renderer.Render. The partials that holes, preloads and other caches' loaders render at once

@@ -15,7 +15,7 @@ import (
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachetest"
 	"github.com/gencache/gencache/fragment"
-	"github.com/gencache/gencache/internal/l2"
+	"github.com/gencache/gencache/internal/remote"
 )
 
 // Nothing regenerates the file. If this fails, the change needs a new version of the format (docs/formats.md).
@@ -48,10 +48,10 @@ func TestFormatOfFragmentsInVersion2(t *testing.T) {
 }
 
 // payloadsIn leaves out the envelopes, which hold each store's random epoch.
-func payloadsIn(t *testing.T, remote *cachetest.Remote) map[string][]byte {
-	values := remote.Values()
+func payloadsIn(t *testing.T, server *cachetest.Remote) map[string][]byte {
+	values := server.Values()
 	for key, value := range values {
-		envelope, err := l2.Open(key, value)
+		envelope, err := remote.Open(key, value)
 		require.NoError(t, err)
 		values[key] = envelope.Payload
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/gencache/gencache/fragment"
 )
 
-// What fragments have in common with trees is tested in internal/unfold.
+// What fragments have in common with trees is tested in internal/engine/unfold.
 
 func TestNewRefusesBadOptions(t *testing.T) {
 	s := newSite(t, fragment.Options{})

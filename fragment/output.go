@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/gencache/gencache/internal/size"
+	"github.com/gencache/gencache/internal/value/size"
 )
 
 // output is a cached fragment, with its children in place. Holes are kept beside the text, never in it.

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // A Partial is a cached piece of a page, rendered from a record of type R.

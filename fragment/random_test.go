@@ -24,7 +24,7 @@ import (
 	"github.com/gencache/gencache/fragment"
 )
 
-// This is the random-tree test of internal/unfold, for what only fragments have. Each node of a site is a small
+// This is the random-tree test of internal/engine/unfold, for what only fragments have. Each node of a site is a small
 // random program, which runs once through the package and once through a plain imitation of it.
 
 var seeds = flag.Uint64("seeds", 20, "how many random histories to run")

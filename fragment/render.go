@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/engine/unfold"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/size"
-	"github.com/gencache/gencache/internal/unfold"
+	"github.com/gencache/gencache/internal/value/size"
 )
 
 // render is one walk through the partials of a document's page, or of a partial that is rendered at once.

@@ -7,7 +7,7 @@ import (
 	"errors"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // On PostgreSQL and MySQL transactions commit out of order, so a trigger cannot number its touches. It writes them to

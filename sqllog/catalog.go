@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gencache/gencache/sqllog/internal/sqltext"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 // A catalog is the definitions of a database's objects, as they were read at one time. It is not changed afterwards.

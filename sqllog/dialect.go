@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/sqllog/internal/sqltext"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 // formatVersion is the version of what is kept in the database: its tables, triggers and scopes (docs/sqllog.md).

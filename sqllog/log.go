@@ -11,7 +11,7 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // A journal is the numbered touches, as one kind of database keeps them.

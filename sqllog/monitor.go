@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // checkEvery is how often the catalog is compared with its stored fingerprint. If the process that does so stops,

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gencache/gencache/sqllog/internal/sqltext"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 // sessionQuery uses comments that only MySQL, or only MariaDB, executes.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // The outbox has no AUTO_INCREMENT column. An UPDATE whose trigger inserted into it would lock the counter until that

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // postgresTables creates the log's tables. gencache_state is unlogged, so a crash or a promotion empties it, and that

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gencache/gencache/sqllog/internal/sqltext"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 // A reading finds the watched tables that one query reads, through views and functions too.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/deps"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // Rows makes the value that is being loaded depend on the rows of a table in which a column has one of the values,

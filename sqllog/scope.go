@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/sqllog/internal/sqltext"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 // The scopes are a stored format (docs/sqllog.md):

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gencache/gencache/internal/deps"
-	"github.com/gencache/gencache/internal/touch"
-	"github.com/gencache/gencache/sqllog/internal/sqltext"
+	"github.com/gencache/gencache/internal/sql/sqltext"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // A Session tracks the queries of one connection, for a driver that is not used through database/sql. It knows whether

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gencache/gencache/sqllog/internal/sqltext"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 type sqlite struct{}

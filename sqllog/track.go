@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/deps"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 var (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/engine/unfold"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/unfold"
 )
 
 // Tree describes nodes of type N whose values have type V.

@@ -11,7 +11,7 @@ import (
 	"github.com/gencache/gencache/tree"
 )
 
-// What trees have in common with fragments is tested in internal/unfold.
+// What trees have in common with fragments is tested in internal/engine/unfold.
 
 func newCache(t *testing.T, o gencache.Options[int]) *gencache.Cache[int] {
 	t.Helper()

@@ -3,10 +3,10 @@ package engine
 import (
 	"context"
 
-	"github.com/gencache/gencache/internal/deps"
+	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
-	"github.com/gencache/gencache/internal/flight"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // Background is work that is done for some callers, and is part of none of their loads: a refresh, or the shared load

@@ -3,11 +3,11 @@ package engine
 import (
 	"context"
 
-	"github.com/gencache/gencache/internal/deps"
-	"github.com/gencache/gencache/internal/flight"
+	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/size"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/value/size"
 )
 
 // A Loader is the user's code as Run sees it. An error from any method ends the run.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // stepLoader is the simplest Loader. It answers each item with its Index, and notes the calls that Run makes.

@@ -8,15 +8,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gencache/gencache/internal/codec"
-	"github.com/gencache/gencache/internal/deps"
+	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
-	"github.com/gencache/gencache/internal/flight"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/l2"
+	"github.com/gencache/gencache/internal/remote"
 	"github.com/gencache/gencache/internal/task"
-	"github.com/gencache/gencache/internal/touch"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/value/codec"
 )
 
 // Durations are a cache's durations, as the public Options describe them.
@@ -28,7 +28,7 @@ type Options[V any] struct {
 	Size    func(V) int64
 	Clone   func(V) V
 	Equal   func(a, b V) bool
-	Remote  l2.Server // an l2.Leaser if Lease is set
+	Remote  remote.Server // an remote.Leaser if Lease is set
 	Codec   codec.Codec[V]
 	Version string
 }
@@ -39,7 +39,7 @@ type core struct {
 	scope     uint64 // the hash of the scope that Clear touches; also sets this cache's identities apart
 	name      string
 	durations Durations
-	link      *l2.Link // nil without a Remote
+	link      *remote.Link // nil without a Remote
 
 	keyGroups      [16]atomic.Pointer[keyGroup]
 	counters       event.Counters
@@ -52,7 +52,7 @@ type Cache[V any] struct {
 	size   func(V) int64
 	clone  func(V) V
 	equal  func(a, b V) bool
-	format *l2.Format[V] // nil without a Remote
+	format *remote.Format[V] // nil without a Remote
 
 	// The lock of calls is also held while values are put in memory. That makes storing a value and ending its call one
 	// step, and orders both against a Set.
@@ -100,8 +100,8 @@ func (c *Cache[V]) setFormat(o *Options[V]) (err error) {
 	} else if o.Codec, err = codec.Default[V](); err != nil {
 		return err
 	}
-	c.format = &l2.Format[V]{
-		Namespace: l2.NewNamespace(c.name, o.Version, shape), Codec: o.Codec, Clock: c.store.clock,
+	c.format = &remote.Format[V]{
+		Namespace: remote.NewNamespace(c.name, o.Version, shape), Codec: o.Codec, Clock: c.store.clock,
 		TTL: o.TTL, NotFoundTTL: o.NotFoundTTL, Grace: c.grace(),
 		Errors: &c.counters.CodecErrors, Logger: c.store.config.Logger.With("cache", c.name),
 	}
@@ -109,12 +109,12 @@ func (c *Cache[V]) setFormat(o *Options[V]) (err error) {
 }
 
 // link returns the link to server. Caches with equal Remotes share one, and so pay one timeout between them.
-func (s *Store) link(server l2.Server) *l2.Link {
+func (s *Store) link(server remote.Server) *remote.Link {
 	canShare := reflect.ValueOf(server).Comparable()
 	if canShare && s.links[server] != nil {
 		return s.links[server]
 	}
-	l := l2.NewLink(server, s.tasks, s.config.RemoteTimeout, s.config.Logger, &s.remoteErrors)
+	l := remote.NewLink(server, s.tasks, s.config.RemoteTimeout, s.config.Logger, &s.remoteErrors)
 	if canShare {
 		s.links[server] = l
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/gencache/gencache/internal/codec"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/l2"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/remote"
+	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/value/codec"
 )
 
 // An envelope lists every scope of its value, so a batch of n values that share n scopes would send n² of them. Each
@@ -71,7 +71,7 @@ func (c *Cache[V]) send(ctx context.Context, out *changes[V], asOf touch.Positio
 }
 
 // seal returns the values to store, and the keys to remove. A value that cannot be encoded removes its key.
-func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []l2.Item, removals []string) {
+func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []remote.Item, removals []string) {
 	if len(out.list) == 0 {
 		return nil, nil
 	}
@@ -93,7 +93,7 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []l2.Item, r
 		if spare -= max(visited-scopesPerValue, 0); !fits {
 			continue
 		}
-		item, err := c.format.Seal(ch.remoteKey, &l2.Record[V]{
+		item, err := c.format.Seal(ch.remoteKey, &remote.Record[V]{
 			Value: e.value, Found: e.found(), AsOf: asOf, Expires: e.Expires, Hard: e.meta.hardExpiry,
 			OwnTTL: ch.ownTTL, Scopes: scopes,
 		}, now)
@@ -111,7 +111,7 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []l2.Item, r
 
 // write makes one traced call to the remote, unless the breaker is open.
 func (c *core) write(ctx context.Context, keys int, call func(context.Context) error) error {
-	err := l2.ErrDown
+	err := remote.ErrDown
 	if c.link.Writable() {
 		span := c.startSpan(ctx, event.Event{Kind: event.RemoteWrite, Keys: keys})
 		err = call(span.ctx)

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // perLock is the most items that are handled while a cache's lock is held. Within it, a batch claims all its keys in

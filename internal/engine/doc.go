@@ -18,6 +18,6 @@
 // one key: a Set or a newer load displaces a running one. What a loader is, and how its answers are matched to keys, is
 // up to a Loader: package fetch has one for flat lists, and package unfold one for trees.
 //
-// Lock order: a cache's flight.Group, the store's l1.Memory, then the touch table. Users' code is never called with
+// Lock order: a cache's flight.Group, the store's memory.Memory, then the touch table. Users' code is never called with
 // one of them held. Store.mu guards only the lists of caches and links.
 package engine

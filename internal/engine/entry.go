@@ -7,11 +7,11 @@ import (
 	"unsafe"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/l1"
-	"github.com/gencache/gencache/internal/size"
+	"github.com/gencache/gencache/internal/memory"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/value/size"
 )
 
 // entry is a value in memory.
@@ -23,7 +23,7 @@ type entry[V any] struct {
 // header is the part of an entry that does not depend on its value type. With a value of two words, such as a string,
 // an entry fills two cache lines exactly.
 type header struct {
-	l1.Node
+	memory.Node
 	num  uint64 // with text and its key group, the key's identity
 	text string
 	validity.Entry
@@ -32,7 +32,7 @@ type header struct {
 
 // Each of the three types starts with the one before, and every node in memory is part of an entry. entryOf is
 // right once meta.cache has been compared, since a cache has one value type.
-func headerOf(n *l1.Node) *header        { return (*header)(unsafe.Pointer(n)) }
+func headerOf(n *memory.Node) *header    { return (*header)(unsafe.Pointer(n)) }
 func entryOf[V any](h *header) *entry[V] { return (*entry[V])(unsafe.Pointer(h)) }
 
 var seed = maphash.MakeSeed()
@@ -91,7 +91,7 @@ func (c *Cache[V]) adopt(v *V, from size.Source) (bytes int64, err error) {
 func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V], from size.Source) (e *entry[V], err error) {
 	e = &entry[V]{value: o.Value}
 	f, groupBytes := c.keyGroupOf(k)
-	cost := l1.Overhead + size.Alloc(int64(unsafe.Sizeof(*e))) + groupBytes + c.setKey(&e.header, k)
+	cost := memory.Overhead + size.Alloc(int64(unsafe.Sizeof(*e))) + groupBytes + c.setKey(&e.header, k)
 	e.Expires, e.LoadedAt = o.Expires, o.LoadedAt
 	e.SetAsOf(o.AsOf)
 
@@ -102,7 +102,7 @@ func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V], from size.Source) (e *ent
 		o.Value, meta.kind = e.value, holdsValue
 	}
 	scopeBytes := o.Scopes.Retain(&c.counters.Bytes)
-	meta.scopeBytes = uint32(min(scopeBytes, l1.MaxCost))
+	meta.scopeBytes = uint32(min(scopeBytes, memory.MaxCost))
 	var metaBytes int64
 	e.meta, metaBytes = c.store.share(meta)
 

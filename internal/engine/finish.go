@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/event"
-	"github.com/gencache/gencache/internal/l1"
+	"github.com/gencache/gencache/internal/memory"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // finish makes loaded items Done. It stores those that may be stored, hands them to their waiters, and only then
@@ -135,7 +135,7 @@ func (c *core) warnNotStored(why string, cause error) {
 func (b *Batch[V]) publish(items []*Item[V], keep func(it *Item[V], current bool) bool) {
 	c := b.c
 	for chunk := range slices.Chunk(items, perLock) {
-		nodes := make([]*l1.Node, 0, len(chunk))
+		nodes := make([]*memory.Node, 0, len(chunk))
 		c.calls.Lock()
 		for _, it := range chunk {
 			var current bool

@@ -7,7 +7,7 @@ import (
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/l1"
+	"github.com/gencache/gencache/internal/memory"
 	"github.com/gencache/gencache/internal/validity"
 )
 
@@ -165,7 +165,7 @@ func Hits[V any, R ~Result[V]](r *Reader[V], keys []key.Key, results []R) (misse
 		return 1<<len(keys) - 1
 	}
 	var slots [ChunkSize]uint64
-	var nodes [ChunkSize]*l1.Node
+	var nodes [ChunkSize]*memory.Node
 	for i := range keys {
 		slots[i] = c.slot(&keys[i])
 	}

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
-	"github.com/gencache/gencache/internal/flight"
+	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // State is where an Item stands in its Batch.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // A Load is one run of the user's code for some keys. Its Collector gathers what that code depends on.

@@ -2,11 +2,11 @@ package engine
 
 import (
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/l1"
+	"github.com/gencache/gencache/internal/memory"
 )
 
 // put adds entries to memory. The lock of the cache's calls is held.
-func (c *core) put(nodes []*l1.Node) {
+func (c *core) put(nodes []*memory.Node) {
 	if len(nodes) == 0 {
 		return
 	}
@@ -30,7 +30,7 @@ func (h *header) discard() {
 	}
 }
 
-func onExit(n *l1.Node, evicted bool) {
+func onExit(n *memory.Node, evicted bool) {
 	h := headerOf(n)
 	counters := &h.meta.cache.counters
 	counters.Bytes.Add(-int64(n.Cost - h.meta.scopeBytes))
@@ -43,7 +43,7 @@ func onExit(n *l1.Node, evicted bool) {
 
 // obsolete tells which of some entries, each the newest of its identity, can never be served again, not even as stale
 // values.
-func (s *Store) obsolete(nodes []*l1.Node) (bits uint64) {
+func (s *Store) obsolete(nodes []*memory.Node) (bits uint64) {
 	// Most of the time goes to misses of the processor's cache. This loop reads both ends of each header and does
 	// nothing else, so that they overlap.
 	for _, n := range nodes {

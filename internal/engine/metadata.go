@@ -7,9 +7,9 @@ import (
 	"unsafe"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/size"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/value/size"
 )
 
 // keyGroup is what the keys of many entries have in common.

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/event"
-	"github.com/gencache/gencache/internal/size"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/value/size"
 )
 
 // readRemote asks the remote, in one call, for the items that the batch would otherwise load.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // request is all that the engine keeps in a context, so that a hit looks for one value. It never changes, and is

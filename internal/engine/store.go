@@ -11,16 +11,16 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
+	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
-	"github.com/gencache/gencache/internal/feed"
-	"github.com/gencache/gencache/internal/flight"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/l1"
-	"github.com/gencache/gencache/internal/l2"
+	"github.com/gencache/gencache/internal/memory"
+	"github.com/gencache/gencache/internal/remote"
 	"github.com/gencache/gencache/internal/task"
-	"github.com/gencache/gencache/internal/touch"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/feed"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // Config is a store's settings, checked and with the defaults filled in.
@@ -37,7 +37,7 @@ type Config struct {
 type Store struct {
 	config  Config
 	rules   validity.Rules
-	memory  *l1.Memory
+	memory  *memory.Memory
 	touches *touch.Table
 	feed    *feed.Feed
 	clock   *clock.Clock
@@ -61,7 +61,7 @@ type Store struct {
 
 	mu     sync.Mutex // guards the maps
 	caches map[string]*core
-	links  map[l2.Server]*l2.Link
+	links  map[remote.Server]*remote.Link
 }
 
 const (
@@ -76,9 +76,9 @@ func NewStore(c Config) *Store {
 		clock:  clock.New(),
 		tasks:  task.NewGroup(),
 		caches: map[string]*core{},
-		links:  map[l2.Server]*l2.Link{},
+		links:  map[remote.Server]*remote.Link{},
 	}
-	s.memory = l1.New(c.MaxBytes, l1.Hooks{OnExit: onExit, Obsolete: s.obsolete})
+	s.memory = memory.New(c.MaxBytes, memory.Hooks{OnExit: onExit, Obsolete: s.obsolete})
 	s.touches = touch.NewTable(c.Log != nil, s.markDeleted)
 	s.close = sync.OnceValue(s.shutDown)
 	if c.VerifyRate > 0 {

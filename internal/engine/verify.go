@@ -8,9 +8,9 @@ import (
 	"weak"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/compare"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/value/compare"
 )
 
 // Verification sends a hit through the load path as if it had missed, and compares the two values at the end.

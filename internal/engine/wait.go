@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/gencache/gencache/internal/clock"
+	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
-	"github.com/gencache/gencache/internal/flight"
 	"github.com/gencache/gencache/internal/validity"
 )
 

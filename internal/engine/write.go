@@ -10,9 +10,9 @@ import (
 
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/l1"
-	"github.com/gencache/gencache/internal/size"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/memory"
+	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/value/size"
 )
 
 // Write is one value for Set.
@@ -104,7 +104,7 @@ func (c *Cache[V]) announce(ctx context.Context, writes []Write[V]) (announced b
 
 // apply puts writes in memory, in place of any running loads of their keys, and notes what the remote needs.
 func (c *Cache[V]) apply(writes []Write[V], tick uint64, out *changes[V]) {
-	nodes := make([]*l1.Node, 0, 1)
+	nodes := make([]*memory.Node, 0, 1)
 	c.calls.Lock()
 	defer c.calls.Unlock()
 	for i := range writes {

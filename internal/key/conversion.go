@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/gencache/gencache/internal/inspect"
+	"github.com/gencache/gencache/internal/value/inspect"
 )
 
 // A conversion is an interface through which a part stands for a simpler one.

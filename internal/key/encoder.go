@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gencache/gencache/internal/inspect"
+	"github.com/gencache/gencache/internal/value/inspect"
 )
 
 const noLimit = math.MaxInt

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/gencache/gencache/internal/inspect"
+	"github.com/gencache/gencache/internal/value/inspect"
 )
 
 // fields encodes the addressable struct v. The name and the package of its type count, since ByAuthor{ID: 1} and

@@ -2,9 +2,9 @@ package validity
 
 import (
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/event"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // MayJoin reports whether a caller that began at now should wait for a load that began earlier. s has the scopes that

@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/gencache/gencache/internal/clock"
-	"github.com/gencache/gencache/internal/deps"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/touch"
+	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // Rules are the checks of one store.

@@ -1,0 +1,142 @@
+// Package feed connects a touch table to the log that processes share. It sends this process's touches, follows
+// everybody's, and knows when it was last sure to have read them all.
+//
+// Lock order: Feed.flushing, Feed.mu, then the table's lock. Only flushing is held during a call to the log.
+package feed
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gencache/gencache/internal/clock"
+	"github.com/gencache/gencache/internal/event/outage"
+	"github.com/gencache/gencache/internal/task"
+	"github.com/gencache/gencache/internal/validity/touch"
+)
+
+// Log is the public Log interface in this package's types.
+type Log interface {
+	Append(ctx context.Context, scopes []string) (touch.Position, error)
+	Read(ctx context.Context, after touch.Position, wait time.Duration) (touch.Page, error)
+}
+
+// Config is what a Feed works with. With a nil Log, touches stay in this process.
+type Config struct {
+	Log     Log
+	Table   *touch.Table
+	Group   *task.Group
+	Clock   *clock.Clock
+	MaxLag  time.Duration
+	Timeout time.Duration // of an Append
+	Logger  *slog.Logger
+}
+
+// Feed is safe for concurrent use.
+type Feed struct {
+	Config
+	caughtUpAt  atomic.Int64 // when the latest read that reached the log's head began
+	lagging     atomic.Bool  // caughtUpAt is old enough that readers must look at the clock
+	errors      atomic.Uint64
+	reading     outage.Monitor
+	sending     outage.Monitor
+	slowReads   timeouts
+	slowAppends timeouts
+	resetting   atomic.Bool   // a Reset is being sent
+	wake        chan struct{} // the outbox has something
+	flushing    chan struct{} // a lock, as a channel so that waiting for it is durable in testing/synctest
+	flushes     atomic.Uint64 // how many have begun
+
+	mu       sync.Mutex  // guards all below
+	alarm    *time.Timer // sets lagging
+	outbox   outbox
+	underway int           // touches whose first attempt has not ended
+	drained  chan struct{} // made by Flush, and closed when underway falls to 0
+	nextSync *syncCall     // the read that callers of Sync are waiting to begin
+	syncing  bool          // a goroutine is making such reads
+	ackedIn  []uint64      // the epochs in which the log has acknowledged a touch
+	unplaced int           // how often touches were acknowledged, but could not be read back
+	placed   int           // how many of those times a later read has covered
+}
+
+const startWait = 2 * time.Second
+
+// Start returns once the log has been replayed, has failed, or has taken too long.
+func Start(c Config) *Feed {
+	f := &Feed{Config: c}
+	if c.Log == nil {
+		return f
+	}
+	f.caughtUpAt.Store(int64(clock.LongAgo))
+	f.lagging.Store(true)
+	f.reading = outage.Monitor{
+		Logger: c.Logger,
+		Start:  "gencache: cannot read the touch log; entries that need it are served for MaxLag at most",
+		End:    "gencache: reading the touch log again",
+	}
+	f.sending = outage.Monitor{
+		Logger: c.Logger,
+		Start:  "gencache: cannot write to the touch log; touches hold here and will be sent again",
+		End:    "gencache: writing to the touch log again",
+	}
+	f.wake, f.flushing = make(chan struct{}, 1), make(chan struct{}, 1)
+	f.alarm = time.AfterFunc(c.MaxLag, func() { f.lagging.Store(true) })
+
+	tried := make(chan struct{})
+	c.Group.Go(func() { f.follow(sync.OnceFunc(func() { close(tried) })) })
+	c.Group.Go(f.resend)
+	select {
+	case <-tried:
+	case <-time.After(startWait):
+	}
+	return f
+}
+
+// Lagging is false while CaughtUpAt is surely less than MaxLag ago. That spares a hit a look at the clock.
+func (f *Feed) Lagging() bool { return f.lagging.Load() }
+
+// CaughtUpAt returns a time before which every touch in the log has been applied to the table.
+func (f *Feed) CaughtUpAt() clock.Time { return clock.Time(f.caughtUpAt.Load()) }
+
+// Stats returns how old a touch that has not been read can be, how many calls failed, and how many touches wait to
+// be sent again.
+func (f *Feed) Stats() (lag time.Duration, failures uint64, unsent int) {
+	if f.Log == nil {
+		return 0, 0, 0
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return time.Duration(f.Clock.Now() - max(f.CaughtUpAt(), 0)), f.errors.Load(), f.outbox.len()
+}
+
+func (f *Feed) report(m *outage.Monitor, err error) {
+	if err != nil && !errors.Is(err, task.ErrClosed) {
+		f.errors.Add(1)
+	}
+	m.Report(err)
+}
+
+func (f *Feed) retryAfter() time.Duration {
+	return max(min(f.MaxLag/8, 200*time.Millisecond), time.Millisecond)
+}
+
+// timeouts counts the calls in a row that failed slowly. After a few, requests stop waiting for the log, and only the
+// feed's own goroutines go on trying.
+type timeouts struct{ inARow atomic.Int32 }
+
+const maxTimeouts = 3
+
+var errSilent = errors.New("it has stopped answering")
+
+func (t *timeouts) note(err error, began time.Time, timeout time.Duration) {
+	if err != nil && outage.Slow(began, timeout) {
+		t.inARow.Add(1)
+	} else {
+		t.inARow.Store(0)
+	}
+}
+
+func (t *timeouts) silent() bool { return t.inARow.Load() >= maxTimeouts }
