@@ -4,10 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
+	"log/slog"
+	"net/url"
 	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/cachetest"
 )
 
 // must keeps the examples short. An application would return the error.
@@ -258,4 +267,335 @@ func ExampleStore_Stats() {
 	stats := store.Stats().Caches["answers"]
 	fmt.Println(stats.Hits, "hits,", stats.Misses, "miss,", stats.Loads, "load")
 	// Output: 9 hits, 1 miss, 1 load
+}
+
+type Post struct {
+	ID        int
+	UpdatedAt time.Time
+	Title     string
+}
+
+func (p Post) CacheKey() gencache.Key { return gencache.RecordKey("post", p.ID).At(p.UpdatedAt) }
+
+var newYear = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func ExampleRecordKey() {
+	fmt.Println(gencache.RecordKey("post", 7).At(newYear))
+	fmt.Println(gencache.RecordKey("page", "about").Version(3))
+	// Output:
+	// ("post", 7)@2026-01-01T00:00:00Z
+	// ("page", "about")@3
+}
+
+func ExampleNewKey() {
+	post := Post{ID: 7, UpdatedAt: newYear}
+
+	before := gencache.NewKey("teaser", post, "en")
+	post.UpdatedAt = post.UpdatedAt.Add(time.Second)
+	after := gencache.NewKey("teaser", post, "en")
+
+	fmt.Println(before == after)                       // false
+	fmt.Println(before.Identity() == after.Identity()) // true
+	fmt.Println(after.Identity())                      // ("teaser", ("post", 7), "en")
+	// Output:
+	// false
+	// true
+	// ("teaser", ("post", 7), "en")
+}
+
+func ExampleCollectionKey() {
+	first, second := Post{ID: 1, UpdatedAt: newYear}, Post{ID: 2, UpdatedAt: newYear}
+
+	frontPage := gencache.NewKey("front page")
+	key := gencache.CollectionKey(frontPage, []Post{first, second})
+
+	fmt.Println(key == gencache.CollectionKey(frontPage, []Post{first, second}))
+	fmt.Println(key == gencache.CollectionKey(frontPage, []Post{second, first}))
+	fmt.Println(key == gencache.CollectionKey(frontPage, []Post{first}))
+	// Output:
+	// true
+	// false
+	// false
+}
+
+func ExampleKey_Version() {
+	feed := gencache.NewKey("feed", "news")
+	fmt.Println(feed.Version(`W/"etag-1"`) == feed.Version(`W/"etag-2"`))
+	fmt.Println(feed.Version(`W/"etag-1"`).Identity() == feed)
+	// Output:
+	// false
+	// true
+}
+
+func ExampleKey_Err() {
+	unselected := Post{ID: 7}
+	fmt.Println(gencache.NewKey("teaser", unselected).Err())
+	// Output: gencache: invalid key: part 2: At of the zero time; was the column selected?
+}
+
+func ExampleScopeOf() {
+	fmt.Println(gencache.ScopeOf("building", 42), gencache.ScopeOf("building", "42"))
+	// Output: building/42 building/42
+}
+
+func ExampleStore_Generation() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{}))
+	defer store.Close()
+	tours := must(gencache.New(store, "tours", gencache.Options[string]{TTL: 24 * time.Hour}))
+	firstTour := "9:00"
+	askAPI := func(context.Context) (string, error) { return firstTour, nil }
+
+	building := gencache.ScopeOf("building", 42)
+	tourOn := func(date string) (string, error) {
+		return tours.Fetch(ctx, gencache.NewKey(store.Generation(building), date), askAPI)
+	}
+	onWebhook := func() error {
+		return store.Touch(ctx, building) // every date of this building
+	}
+
+	fmt.Println(tourOn("2026-01-05"))
+	firstTour = "10:00"
+	fmt.Println(tourOn("2026-01-05"))
+	mustSucceed(onWebhook())
+	fmt.Println(tourOn("2026-01-05"))
+	// Output:
+	// 9:00 <nil>
+	// 9:00 <nil>
+	// 10:00 <nil>
+}
+
+// A touch reaches the values that were built from the scope's values, too.
+func ExampleStore_Touch() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{}))
+	defer store.Close()
+	counts := must(gencache.New(store, "comment counts", gencache.Options[int]{}))
+	pages := must(gencache.New(store, "pages", gencache.Options[string]{}))
+	stored := 1
+	countComments := func(context.Context) (int, error) { return stored, nil }
+	commit := func() error {
+		stored++
+		return nil
+	}
+
+	comments := gencache.ScopeOf("comments of post", 7)
+	page := func() (string, error) {
+		return pages.Fetch(ctx, gencache.NewKey("post", 7), func(ctx context.Context) (string, error) {
+			n, err := counts.Fetch(ctx, store.Generation(comments), countComments)
+			return fmt.Sprint("comments: ", n), err
+		})
+	}
+	addComment := func() error {
+		if err := commit(); err != nil {
+			return err
+		}
+		return store.Touch(ctx, comments) // after the commit, never before
+	}
+
+	fmt.Println(page())
+	mustSucceed(addComment())
+	fmt.Println(page())
+	// Output:
+	// comments: 1 <nil>
+	// comments: 2 <nil>
+}
+
+// Two stores on one log stand for two processes.
+func ExampleStore_Sync() {
+	ctx, log := context.Background(), cachetest.NewLog()
+	writer, reader := must(gencache.NewStore(gencache.Config{Log: log})), must(gencache.NewStore(gencache.Config{Log: log}))
+	defer writer.Close()
+	defer reader.Close()
+
+	before := reader.Generation("settings")
+	mustSucceed(writer.Touch(ctx, "settings"))
+	mustSucceed(reader.Sync(ctx))
+	fmt.Println(reader.Generation("settings") == before)
+	// Output: false
+}
+
+func ExampleDependOn() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{}))
+	defer store.Close()
+	bylines := must(gencache.New(store, "bylines", gencache.Options[string]{}))
+	queryAuthor := func(context.Context) (id int, name string, err error) { return 3, "a sample author", nil }
+	key := gencache.RecordKey("post", 7)
+
+	byline, err := bylines.Fetch(ctx, key, func(ctx context.Context) (string, error) {
+		id, name, err := queryAuthor(ctx)
+		gencache.DependOn(ctx, gencache.ScopeOf("author", id))
+		return "by " + name, err
+	})
+	fmt.Println(byline, err)
+
+	mustSucceed(store.Touch(ctx, gencache.ScopeOf("author", 3)))
+	_, found := bylines.Get(ctx, key)
+	fmt.Println(found)
+	// Output:
+	// by a sample author <nil>
+	// false
+}
+
+func ExampleExpireAt() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{}))
+	defer store.Close()
+	offers := must(gencache.New(store, "offers", gencache.Options[string]{TTL: 24 * time.Hour}))
+
+	for name, ends := range map[string]time.Time{"running": time.Now().Add(time.Hour), "over": time.Now().Add(-time.Hour)} {
+		must(offers.Fetch(ctx, gencache.NewKey(name), func(ctx context.Context) (string, error) {
+			gencache.ExpireAt(ctx, ends)
+			return "half price", nil
+		}))
+		_, found := offers.Get(ctx, gencache.NewKey(name))
+		fmt.Println(name, found)
+	}
+	// Unordered output:
+	// running true
+	// over false
+}
+
+func ExampleDontStore() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{}))
+	defer store.Close()
+	searches := must(gencache.New(store, "searches", gencache.Options[[]string]{}))
+	search := func(context.Context) (hits []string, partial bool) { return []string{"the first hit"}, true }
+	key := gencache.NewKey("search", "cache")
+
+	fmt.Println(searches.Fetch(ctx, key, func(ctx context.Context) ([]string, error) {
+		hits, partial := search(ctx)
+		if partial {
+			gencache.DontStore(ctx)
+		}
+		return hits, nil
+	}))
+	fmt.Println(searches.Get(ctx, key))
+	// Output:
+	// [the first hit] <nil>
+	// [] false
+}
+
+func userKey(id int) gencache.Key { return gencache.RecordKey("user", id) }
+
+func ExampleNewBatcher() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{}))
+	defer store.Close()
+	names := must(gencache.New(store, "names", gencache.Options[string]{TTL: time.Minute}))
+	loadNames := func(_ context.Context, ids []int, put func(int, string)) error {
+		fmt.Println("one query for", len(ids))
+		for _, id := range ids {
+			put(id, fmt.Sprint("user ", id))
+		}
+		return nil
+	}
+	options := gencache.BatchOptions{Wait: time.Minute, MaxKeys: 3} // so that this example always has one batch
+
+	batcher, err := gencache.NewBatcher(names, userKey, loadNames, options) // once for the process
+	resolve := func(ctx context.Context, id int) (string, error) { return batcher.Fetch(ctx, id) }
+
+	mustSucceed(err)
+	var resolvers sync.WaitGroup
+	for id := range 3 {
+		resolvers.Go(func() { must(resolve(ctx, id)) })
+	}
+	resolvers.Wait()
+	fmt.Println(resolve(ctx, 2))
+	// Output:
+	// one query for 3
+	// user 2 <nil>
+}
+
+func ExampleForKey() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{}))
+	defer store.Close()
+	names := must(gencache.New(store, "names", gencache.Options[string]{}))
+	load := func(ctx context.Context, ids []int, put func(int, string)) error {
+		fmt.Println("loading", ids)
+		for _, id := range ids {
+			gencache.DependOn(gencache.ForKey(ctx, userKey(id)), gencache.ScopeOf("user", id))
+			put(id, fmt.Sprint("user ", id))
+		}
+		return nil
+	}
+
+	must(gencache.FetchMulti(ctx, names, []int{1, 2, 3}, userKey, load))
+	mustSucceed(store.Touch(ctx, gencache.ScopeOf("user", 2)))
+	must(gencache.FetchMulti(ctx, names, []int{1, 2, 3}, userKey, load))
+	// Output:
+	// loading [1 2 3]
+	// loading [2]
+}
+
+func ExampleVerify() {
+	ctx, store := context.Background(), must(gencache.NewStore(gencache.Config{Logger: slog.New(slog.DiscardHandler)}))
+	defer store.Close()
+	type user struct{ Name string }
+	users, row := must(gencache.New(store, "users", gencache.Options[user]{})), user{"before"}
+	load := func(context.Context) (user, error) { return row, nil }
+	must(users.Fetch(ctx, userKey(1), load))
+
+	row.Name = "after" // a write that nobody tells the cache of
+	ctx = gencache.WithTrace(gencache.Verify(ctx), func(e gencache.Event) {
+		if e.Kind == gencache.EventMismatch {
+			fmt.Println(e.Cache, "is wrong at", e.Mismatch.Path)
+		}
+	})
+	fmt.Println(users.Fetch(ctx, userKey(1), load))
+	// Output:
+	// users is wrong at .Name
+	// {after} <nil>
+}
+
+// urlCodec stores a URL as its text.
+type urlCodec struct{}
+
+func (urlCodec) Marshal(u *url.URL) ([]byte, error)   { return u.MarshalBinary() }
+func (urlCodec) Unmarshal(b []byte) (*url.URL, error) { return url.Parse(string(b)) }
+
+func ExampleCodec() {
+	remote := cachetest.NewRemote() // stands for Redis or memcached
+	for _, process := range []string{"first", "second"} {
+		store, err := gencache.NewStore(gencache.Config{})
+		if err != nil {
+			log.Fatal(err)
+		}
+		links, err := gencache.New(store, "links", gencache.Options[*url.URL]{Remote: remote, Codec: urlCodec{}})
+		if err != nil {
+			log.Fatal(err)
+		}
+		link, err := links.Fetch(context.Background(), gencache.RecordKey("link", 7).Version(1),
+			func(context.Context) (*url.URL, error) {
+				fmt.Println(process, "loads")
+				return url.Parse("https://example.com/docs?page=2")
+			})
+		fmt.Println(process, link, err)
+		_ = store.Close() // waits for the write to the remote
+	}
+	// Output:
+	// first loads
+	// first https://example.com/docs?page=2 <nil>
+	// second https://example.com/docs?page=2 <nil>
+}
+
+// A test as a user of the library would write it, for docs/operating.md.
+func TestAPriceChangeShowsThoughTheLogIsAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, touches, price := t.Context(), cachetest.NewLog(), 10
+		store, err := gencache.NewStore(gencache.Config{Log: touches, Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		defer store.Close()
+		prices, err := gencache.New(store, "prices", gencache.Options[int]{Remote: cachetest.NewRemote()})
+		require.NoError(t, err)
+		shown := func() int {
+			v, err := prices.Fetch(ctx, store.Generation("prices"), func(context.Context) (int, error) { return price, nil })
+			require.NoError(t, err)
+			return v
+		}
+		require.Equal(t, 10, shown())
+
+		touches.SetError(errors.New("connection refused"))
+		price = 12 // in another process, whose touch cannot be heard
+		require.Equal(t, 10, shown())
+
+		time.Sleep(5 * time.Second) // MaxLag, which takes no real time
+		require.Equal(t, 12, shown())
+	})
 }

@@ -1,0 +1,49 @@
+package test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gencache/gencache"
+)
+
+func TestAHitAllocatesNothing(t *testing.T) {
+	r := newRig(t, gencache.Config{}, textOptions{TTL: time.Hour})
+	load := func(context.Context) (string, error) { return "loaded", nil }
+	id, slug, uuid, withGeneration := 123456, "a-slug-that-is-longer-than-thirty-two-bytes", [16]byte{1}, r.under("s", "p")
+	for name, keyOf := range map[string]func() gencache.Key{
+		"an integer": func() gencache.Key { return gencache.RecordKey("post", id).At(someNoon) },
+		"a string":   func() gencache.Key { return gencache.RecordKey("post", slug).At(someNoon) },
+		"a UUID":     func() gencache.Key { return gencache.RecordKey("post", uuid).At(someNoon) },
+		"two times":  func() gencache.Key { return gencache.RecordKey("post", -id).At(someNoon).At(someNoon) },
+		"a scope":    func() gencache.Key { return withGeneration },
+	} {
+		r.set(keyOf(), "stored")
+		r.touch("unrelated")
+		hits := r.stats().Hits
+		// Ristretto takes a buffer now and then for the hits that it is told of, which the average rounds away.
+		assert.Zero(t, testing.AllocsPerRun(999, func() { r.cache.Get(r.ctx, keyOf()) }), "Get by %s", name)
+		assert.Zero(t, testing.AllocsPerRun(999, func() { _, _ = r.cache.Fetch(r.ctx, keyOf(), load) }), "Fetch by %s", name)
+		require.Equal(t, hits+2000, r.stats().Hits)
+	}
+}
+
+func TestABatchOfHitsDoesNotAllocatePerKey(t *testing.T) {
+	r := newRig(t, gencache.Config{}, textOptions{})
+	keys := make([]gencache.Key, 100)
+	for i := range keys {
+		keys[i] = rowKey(i).At(someNoon)
+		r.set(keys[i], "v")
+	}
+	load := func(context.Context, []gencache.Key, func(gencache.Key, string)) error { return errOutage }
+	// The margin is for Ristretto's buffers, which sync.Pool drops at random under the race detector.
+	assert.Less(t, testing.AllocsPerRun(200, func() { r.cache.GetMulti(r.ctx, keys) }), 20.0)
+	assert.Less(t, testing.AllocsPerRun(200, func() {
+		_, _ = gencache.FetchMulti(r.ctx, r.cache, keys, gencache.Key.CacheKey, load)
+	}), 20.0)
+	require.Zero(t, r.stats().Misses)
+}

@@ -1,0 +1,195 @@
+package test
+
+import (
+	"database/sql/driver"
+	"encoding/hex"
+	"go/token"
+	"math/big"
+	"net/netip"
+	"net/url"
+	"testing"
+	"time"
+	_ "time/tzdata"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/test/randvalue"
+)
+
+type (
+	// ticket is like the usual UUID type, which is both a Valuer and a TextMarshaler.
+	ticket [16]byte
+
+	addressAndRoute struct {
+		netip.Addr
+		Route string
+	}
+	timeAndRoom struct {
+		time.Time
+		room int
+	}
+	ticketAndSeat struct {
+		ticket
+		Seat int
+	}
+	numberAndUnit struct {
+		*big.Int // its method has a pointer receiver, and accepts nil
+		Unit     string
+	}
+	wrappedTwice  struct{ addressAndRoute }
+	wrappedValuer struct{ driver.Valuer }
+	onlyAddress   struct{ netip.Addr }
+
+	// These embed a type with the method, and declare their own.
+	nullTicket struct {
+		ticket
+		Valid bool
+	}
+	addressAndPort struct {
+		netip.Addr
+		Port string
+	}
+)
+
+func (t ticket) Value() (driver.Value, error) { return string(t[:1]), nil }
+func (t ticket) MarshalText() ([]byte, error) { return t[:1], nil }
+
+func (n nullTicket) Value() (driver.Value, error) {
+	if !n.Valid {
+		return nil, nil
+	}
+	return n.ticket.Value()
+}
+
+func (a *addressAndPort) MarshalText() ([]byte, error) { return []byte(a.String() + ":" + a.Port), nil }
+
+var someAddress = netip.MustParseAddr("192.0.2.1")
+
+func zoneNamed(t *testing.T, name string) *time.Location {
+	l, err := time.LoadLocation(name)
+	require.NoError(t, err)
+	return l
+}
+
+func TestFieldsBesideAnEmbeddedTypeCount(t *testing.T) {
+	assertAllDiffer(t, keyOfEach(
+		addressAndRoute{someAddress, "/a"}, &addressAndRoute{someAddress, "/b"}, addressAndRoute{Route: "/a"},
+		timeAndRoom{someNoon, 1}, timeAndRoom{someNoon, 2}, ticketAndSeat{Seat: 1}, ticketAndSeat{Seat: 2},
+		numberAndUnit{big.NewInt(1), "m"}, numberAndUnit{big.NewInt(1), "s"}, numberAndUnit{nil, "m"}, numberAndUnit{nil, "s"},
+		wrappedTwice{addressAndRoute{someAddress, "/a"}}, wrappedTwice{addressAndRoute{someAddress, "/b"}},
+		wrappedValuer{ticketAndSeat{Seat: 1}}, wrappedValuer{ticketAndSeat{Seat: 2}},
+	)...)
+	assertOneKey(t, timeAndRoom{someNoon, 1}, &timeAndRoom{someNoon.In(zoneNamed(t, "Asia/Tokyo")), 1})
+}
+
+func TestAMethodThatSeesTheWholeStructStandsForIt(t *testing.T) {
+	assertOneKey(t, "192.0.2.1", onlyAddress{someAddress}, &onlyAddress{someAddress})
+	assertOneKey(t, "a", nullTicket{ticket{'a'}, true}, &nullTicket{ticket{'a'}, true})
+	assertOneKey(t, nil, nullTicket{})
+	assertOneKey(t, "192.0.2.1:80", addressAndPort{someAddress, "80"}, &addressAndPort{someAddress, "80"})
+
+	type decorated struct {
+		article
+		Views int
+	}
+	assertOneKey(t, article{"a", 1}, decorated{article{"a", 1}, 1}, decorated{article{"a", 1}, 2})
+}
+
+func TestAStructIsItsTypeAndItsFields(t *testing.T) {
+	type (
+		byAuthor struct{ ID int }
+		byTag    struct{ ID int }
+		filter   struct {
+			Status []string
+			After  *time.Time
+			Owner  *article
+			Row    pointerRecord
+			limit  int
+		}
+	)
+	assertAllDiffer(t, keyOfEach(
+		byAuthor{1}, byAuthor{2}, byTag{1}, struct{ ID int }{1}, struct{ No int }{1}, map[string]int{"ID": 1}, []int{1}, struct{}{},
+		filter{}, filter{limit: 1}, filter{After: &someNoon}, filter{Status: []string{""}}, filter{Row: pointerRecord{1}},
+		filter{Owner: &article{"a", 1}}, filter{Owner: &article{"a", 2}},
+	)...)
+	assertOneKey(t, byAuthor{1}, &byAuthor{1})
+	older, newer := gencache.NewKey(filter{Owner: &article{"a", 1}}), gencache.NewKey(filter{Owner: &article{"a", 2}})
+	assert.Equal(t, older.Identity(), newer.Identity(), "a record in a field brings its version")
+	assert.Equal(t, "(test.byTag{ID: 1})", gencache.NewKey(byTag{1}).String())
+}
+
+func TestURLsZonesAndBigFloatsAreParts(t *testing.T) {
+	link := url.URL{Scheme: "https", Host: "example.com", Path: "/a"}
+	assertOneKey(t, "https://example.com/a", link, &link)
+	assertOneKey(t, zoneNamed(t, "Europe/Berlin"), zoneNamed(t, "Europe/Berlin"))
+	assertOneKey(t, "0.1", big.NewFloat(0.1))
+	assertOneKey(t, "0.5", big.NewFloat(0.5).SetPrec(200))
+	tenth := func(precision uint) *big.Float {
+		f, _ := new(big.Float).SetPrec(precision).SetString("0.1")
+		return f
+	}
+	assertAllDiffer(t, keyOfEach(
+		zoneNamed(t, "Europe/Berlin"), zoneNamed(t, "Europe/Paris"), zoneNamed(t, "CET"), time.FixedZone("CET", 3600),
+		time.FixedZone("", 3600), time.FixedZone("", 7200), time.UTC, "UTC", tenth(24), tenth(53), tenth(200),
+	)...)
+}
+
+func TestGeneratedValuesThatDifferGiveDifferentKeys(t *testing.T) {
+	g := randvalue.New(
+		[]int{0, 1, -1, 300}, []uint8{0, 'e', 's'}, []float64{0, 1.5}, []bool{false, true},
+		[]string{"", "a", "e", "s\x01a", "\xff"}, []any{nil, 0, "", []int{}, struct{}{}},
+		[]time.Time{{}, someNoon, someNoon.Add(1)}, []netip.Addr{{}, someAddress},
+		[]*time.Location{nil, time.UTC, zoneNamed(t, "Asia/Tokyo")}, []url.URL{{}, {Path: "a"}, {RawQuery: "a"}},
+		[]addressAndRoute{{}, {someAddress, ""}, {someAddress, "a"}}, []timeAndRoom{{room: 1}, {room: 2}},
+		[]ticketAndSeat{{Seat: 1}, {Seat: 2}}, []article{{"a", 1}, {"a", 2}, {"b", 1}},
+	)
+	g.Unexported = true
+	for seed := range uint64(1000) {
+		of := g.Type(seed)
+		part := g.Value(of, seed).Addr().Interface()
+		k := gencache.NewKey(part)
+		require.NoError(t, k.Err(), "seed %d", seed)
+		require.Equal(t, k, gencache.NewKey(g.Value(of, seed).Interface()), "seed %d", seed)
+		for _, variant := range g.Variants(of, seed) {
+			require.NotEqual(t, k, gencache.NewKey(variant.Interface()), "seed %d: %v", seed, k)
+			require.NotEqual(t, keyP.Version(part), keyP.Version(variant.Interface()), "seed %d: %v", seed, k)
+		}
+	}
+}
+
+type (
+	selfKeyed struct{ Page int }
+	reply     struct {
+		ID     int
+		Parent *reply
+	}
+)
+
+func (s selfKeyed) CacheKey() gencache.Key { return gencache.NewKey("search", s) }
+
+func (r *reply) CacheKey() gencache.Key {
+	if r.Parent == nil {
+		return gencache.RecordKey("reply", r.ID)
+	}
+	return gencache.RecordKey("reply", r.ID).Version(r.Parent)
+}
+
+func TestACacheKeyThatReachesItselfIsInvalid(t *testing.T) {
+	ring := &reply{}
+	ring.Parent = &reply{Parent: ring}
+	for _, k := range []gencache.Key{selfKeyed{}.CacheKey(), ring.CacheKey()} {
+		assert.EqualError(t, k.Err(), "gencache: invalid key: a CacheKey method reaches its own record; pass the fields, or a type without the method")
+	}
+
+	var thread *reply
+	for id := range 9000 {
+		thread = &reply{id, thread}
+	}
+	assert.NoError(t, thread.CacheKey().Err())
+}
+
+func TestThePackageOfAStructIsPartOfItsKey(t *testing.T) {
+	assert.Contains(t, storedForms(map[string]gencache.Key{"": gencache.NewKey(token.Position{})})[""][0], hex.EncodeToString([]byte("go/token.Position")))
+}
