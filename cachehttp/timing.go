@@ -70,7 +70,8 @@ type period struct{ start, end time.Time }
 // add records a call that took d and has just ended.
 func (b *busyTime) add(d time.Duration) {
 	now := time.Now()
-	start, periods := now.Add(-d), *b
+	start := now.Add(-d)
+	periods := *b
 	for len(periods) > 0 {
 		last := periods[len(periods)-1]
 		if last.end.Before(start) {

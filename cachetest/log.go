@@ -78,7 +78,8 @@ func (l *Log) awaitTouch(ctx context.Context, after gencache.Position, wait time
 	defer cancel()
 	for ctx.Err() == nil {
 		l.data.mu.Lock()
-		head, moved := l.data.head(), l.data.moved.next()
+		head := l.data.head()
+		moved := l.data.moved.next()
 		l.data.mu.Unlock()
 		_, changed, err := l.state()
 		if head != after || err != nil {
@@ -97,7 +98,8 @@ func (l *Log) Flush() {
 	d := l.data
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.start, d.scopes = gencache.Position{Epoch: newEpoch()}, nil
+	d.start = gencache.Position{Epoch: newEpoch()}
+	d.scopes = nil
 	d.moved.fire()
 }
 

@@ -44,7 +44,8 @@ const maxScopesShown = 8
 
 // explain describes a mismatch and its possible causes.
 func explain(e gencache.Event) string {
-	m, subject := e.Mismatch, fmt.Sprintf("the value of %v", e.Key)
+	m := e.Mismatch
+	subject := fmt.Sprintf("the value of %v", e.Key)
 	if e.Partial != "" {
 		subject = fmt.Sprintf("the fragment %q of %v", e.Partial, e.Key)
 	}

@@ -135,7 +135,8 @@ type entry struct {
 func (c *conn) get(command string, keys []string) map[string]entry {
 	entries := make(map[string]entry, len(keys))
 	for len(keys) > 0 {
-		n, length := 0, len(command)
+		n := 0
+		length := len(command)
 		for ; n < len(keys) && length+len(keys[n]) < maxLine; n++ {
 			length += len(" ") + len(keys[n])
 		}

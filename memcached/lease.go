@@ -36,7 +36,8 @@ func (r *Remote) AcquireMulti(ctx context.Context, keys []string, holder string,
 				return lost[i] || reply == "STORED"
 			})
 		}
-		holders, values := c.get("gets", names), c.get("get", s.keys)
+		holders := c.get("gets", names)
+		values := c.get("get", s.keys)
 		err := c.flush()
 		if err != nil && !isRefusal(err) {
 			return err
@@ -142,7 +143,8 @@ func (g *grants) remember(holder string, leases map[string]entry, ttl time.Durat
 				live[id] = grant
 			}
 		}
-		g.byID, g.sweepAt = live, 2*len(live)+100
+		g.byID = live
+		g.sweepAt = 2*len(live)+100
 	}
 	for name, lease := range leases {
 		if string(lease.value) == holder {

@@ -137,7 +137,8 @@ func (s *server) probe() {
 			err = errors.New("no answer") // callers would take the probe's deadline for their own
 		}
 		s.mu.Lock()
-		s.away, s.probing = err, err != nil
+		s.away = err
+		s.probing = err != nil
 		s.mu.Unlock()
 		if err == nil {
 			return

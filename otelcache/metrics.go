@@ -72,7 +72,8 @@ func observeStats(meter metric.Meter, common commonAttributes, stats func() genc
 		return nil, in.err
 	}
 	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		s, ofStore := stats(), metric.WithAttributes(common...)
+		s := stats()
+		ofStore := metric.WithAttributes(common...)
 		o.ObserveInt64(memoryUsage, s.Bytes, ofStore)
 		o.ObserveInt64(memoryLimit, s.MaxBytes, ofStore)
 		o.ObserveInt64(remoteErrors, int64(s.RemoteErrors), ofStore)
@@ -104,7 +105,8 @@ type instruments struct {
 }
 
 func (in *instruments) add(o metric.Observable, err error) {
-	in.all, in.err = append(in.all, o), errors.Join(in.err, err)
+	in.all = append(in.all, o)
+	in.err = errors.Join(in.err, err)
 }
 
 func (in *instruments) counter(name, unit, description string) metric.Int64Observable {

@@ -50,7 +50,8 @@ func Instrument(s *gencache.Store, o Options) (stop func() error, err error) {
 	if o.MeterProvider == nil {
 		o.MeterProvider = otel.GetMeterProvider()
 	}
-	common, meter := commonAttributes(slices.Clone(o.Attributes)), o.MeterProvider.Meter(ScopeName)
+	common := commonAttributes(slices.Clone(o.Attributes))
+	meter := o.MeterProvider.Meter(ScopeName)
 	events, err := newEventMetrics(meter, common)
 	if err != nil {
 		return nil, fmt.Errorf("otelcache: %w", err)

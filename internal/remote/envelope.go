@@ -91,7 +91,8 @@ func Open(remoteKey string, b []byte) (Envelope, error) {
 	for ; ok && count > 0; count-- {
 		var n int
 		if n, rest, ok = cutLength(rest); ok {
-			e.Scopes, rest = append(e.Scopes, string(rest[:n])), rest[n:]
+			e.Scopes = append(e.Scopes, string(rest[:n]))
+			rest = rest[n:]
 		}
 	}
 	nilPayload := b[1]&flagNilPayload != 0

@@ -72,7 +72,8 @@ func (r *reader[T]) readAll(ctx context.Context, keys []string) (answers []T, er
 
 // read makes one call, and tells the breaker and sizes how it went.
 func (r *reader[T]) read(ctx context.Context, keys []string) ([]T, error) {
-	l, began := r.link, time.Now()
+	l := r.link
+	began := time.Now()
 	var probe *lateProbe
 	if len(keys) > sampleKeys {
 		probe = l.probeIfLate()
@@ -97,7 +98,8 @@ func (r *reader[T]) read(ctx context.Context, keys []string) ([]T, error) {
 	var found, bytes int
 	for _, answer := range answers {
 		if value := r.valueOf(answer); value != nil {
-			found, bytes = found+1, bytes+len(value)
+			found = found+1
+			bytes = bytes+len(value)
 		}
 	}
 	r.sizes.note(found, bytes)

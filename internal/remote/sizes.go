@@ -36,7 +36,8 @@ func (s *Sizes) note(values, bytes int) {
 	if values == 0 {
 		return
 	}
-	mean, weight := s.mean.Load(), int64(history)
+	mean := s.mean.Load()
+	weight := int64(history)
 	if mean == 0 {
 		weight = 0
 	}
@@ -52,9 +53,11 @@ func (s *Sizes) timedOut(keys int) {
 // nextRead returns how many of a batch's remaining keys to read in one call. sampled says that the batch has read some
 // already. If it found none of those, it would gain nothing by another sample.
 func (s *Sizes) nextRead(remaining int, sampled bool) int {
-	keys, suspect := maxKeys, remaining > blindKeys
+	keys := maxKeys
+	suspect := remaining > blindKeys
 	if limit := s.limit.Load(); limit != nil && time.Now().Before(limit.until) {
-		keys, suspect = limit.keys, true
+		keys = limit.keys
+		suspect = true
 	}
 	if mean := s.mean.Load(); mean > 0 {
 		keys = min(keys, max(int(maxBytes/mean), 1))

@@ -124,7 +124,8 @@ func (r *Rules) SurelyValid(s Subject, e *Entry, now *clock.Reading) bool {
 
 // Outdated says whether a touch has made a stored value invalid for good.
 func (r *Rules) Outdated(s Subject, e *Entry, newest bool) Result {
-	asOf, head := e.asOf.Load(), r.Touches.Head()
+	asOf := e.asOf.Load()
+	head := r.Touches.Head()
 	if asOf == deleted {
 		return Result{Reason: event.Deleted}
 	}

@@ -39,7 +39,10 @@ func From(ctx context.Context) *Collector {
 
 // Open readies a zero Collector for a load that counts touches from the given position.
 func (c *Collector) Open(pool *Pool, began touch.Position) {
-	c.pool, c.began, c.load, c.deps = pool, began, c, None
+	c.pool = pool
+	c.began = began
+	c.load = c
+	c.deps = None
 }
 
 // Began returns the position in the log from which touches count for this load.
@@ -53,7 +56,8 @@ func (c *Collector) Closed() bool { return c.load.closed.Load() }
 
 // ForKey returns the collector of what only k, at any version, depends on.
 func (c *Collector) ForKey(k *key.Key) *Collector {
-	load, identity := c.load, k.Identity()
+	load := c.load
+	identity := k.Identity()
 	load.mu.Lock()
 	defer load.mu.Unlock()
 	own := load.byKey[identity]

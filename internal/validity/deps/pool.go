@@ -69,9 +69,11 @@ func (p *Pool) Of(scopes []touch.Scope) *Set {
 	var hash uint64
 	var bytes int
 	for _, scope := range scopes {
-		hash, bytes = key.Mix(hash+scope.Hash), bytes+len(scope.Name)
+		hash = key.Mix(hash+scope.Hash)
+		bytes = bytes+len(scope.Name)
 	}
-	cell, short := hash%poolCells, len(scopes) <= smallSet && bytes <= maxPooledBytes
+	cell := hash%poolCells
+	short := len(scopes) <= smallSet && bytes <= maxPooledBytes
 	var set *Set
 	if short {
 		set = p.short[cell].Load()
@@ -95,13 +97,17 @@ func (p *Pool) Of(scopes []touch.Scope) *Set {
 // Union returns the set of all scopes in sets. Its cost does not depend on how large they are.
 func (p *Pool) Union(sets ...*Set) *Set {
 	var first *Set
-	scopes, allSmall, several := 0, true, false
+	var scopes int
+	var several bool
+	allSmall := true
 	for _, s := range sets {
 		if s == nil || s == first {
 			continue
 		}
-		first, several = cmp.Or(first, s), first != nil
-		scopes, allSmall = scopes+len(s.scopes), allSmall && s.small()
+		several = first != nil
+		first = cmp.Or(first, s)
+		scopes = scopes+len(s.scopes)
+		allSmall = allSmall && s.small()
 	}
 	switch {
 	case !several:
@@ -118,17 +124,18 @@ func (p *Pool) Union(sets ...*Set) *Set {
 
 // distinct returns sets without nils and repeats.
 func distinct(sets []*Set) []*Set {
-	kept, seen := make([]*Set, 0, len(sets)), map[*Set]bool{nil: true}
+	kept := make([]*Set, 0, len(sets))
+	seen := map[*Set]bool{nil: true}
 	for _, s := range sets {
 		if !seen[s] {
-			kept, seen[s] = append(kept, s), true
+			kept = append(kept, s)
+			seen[s] = true
 		}
 	}
 	return kept
 }
 
-// sortScopes orders scopes and drops repeats. Two spellings with one hash both stay, because an older build that
-// reads the value from a remote tells them apart.
+// sortScopes orders scopes and drops repeats.
 func sortScopes(scopes []touch.Scope) []touch.Scope {
 	slices.SortFunc(scopes, func(a, b touch.Scope) int {
 		return cmp.Or(cmp.Compare(a.Hash, b.Hash), cmp.Compare(a.Name, b.Name))

@@ -82,7 +82,8 @@ func Start(c Config) *Feed {
 		Start:  "gencache: cannot write to the touch log; touches hold here and will be sent again",
 		End:    "gencache: writing to the touch log again",
 	}
-	f.wake, f.flushing = make(chan struct{}, 1), make(chan struct{}, 1)
+	f.wake = make(chan struct{}, 1)
+	f.flushing = make(chan struct{}, 1)
 	f.alarm = time.AfterFunc(c.MaxLag, func() { f.lagging.Store(true) })
 
 	tried := make(chan struct{})

@@ -68,7 +68,8 @@ func (f *Feed) read(ctx context.Context, wait time.Duration) (r round, at touch.
 	r = round{began: f.Clock.Now(), unplaced: f.unplaced, ackedIn: slices.Clone(f.ackedIn)}
 	f.mu.Unlock()
 	asked := f.Table.Now().Position
-	began, timeout := time.Now(), max(f.Timeout, f.MaxLag/4)
+	began := time.Now()
+	timeout := max(f.Timeout, f.MaxLag/4)
 	page, err := task.Call(ctx, f.Group, min(timeout, math.MaxInt64-wait)+wait, func(ctx context.Context) (touch.Page, error) {
 		return f.Log.Read(ctx, asked, wait)
 	})

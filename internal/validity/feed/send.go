@@ -71,7 +71,8 @@ func (f *Feed) send(ctx context.Context, scopes []string) (positions []touch.Pos
 			return nil, err
 		}
 		placed = f.readBack(ctx, batch, last) && placed
-		positions, scopes = appendPositions(positions, last, len(batch)), scopes[len(batch):]
+		positions = appendPositions(positions, last, len(batch))
+		scopes = scopes[len(batch):]
 	}
 	if !placed {
 		return nil, nil

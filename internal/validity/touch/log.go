@@ -19,7 +19,8 @@ func (t *Table) Apply(asked Position, p Page) Position {
 	if asked == t.position && p.From != asked {
 		t.position = p.From
 		t.record(NewScope(Reset), 0)
-		t.jumped, t.knownAfter = t.head.Load(), p.From.Seq
+		t.jumped = t.head.Load()
+		t.knownAfter = p.From.Seq
 	}
 	for applied := 1; t.within(&p); applied++ {
 		next := p.Scopes[t.position.Seq-p.From.Seq]

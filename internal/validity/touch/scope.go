@@ -34,8 +34,7 @@ func CacheScope(name string) string { return cachePrefix + name }
 
 // Hash is what a Table knows a scope by. Two scopes with one hash only cost each other misses.
 //
-// All spellings of a UUID hash alike, so a touch reaches values that spelled it another way. The text of a scope is
-// never changed, because older builds compare it as it is.
+// All spellings of a UUID hash alike, so a touch reaches values that spelled it another way.
 func Hash(scope string) uint64 {
 	if digits, ok := strings.CutPrefix(scope, identityPrefix); ok {
 		if hash, err := strconv.ParseUint(digits, 16, 64); err == nil {
@@ -71,7 +70,8 @@ func mayHaveUnusualUUID(scope string) bool {
 		case '0' <= c && c <= '9', 'a' <= c && c <= 'f':
 			digits++
 		case 'A' <= c && c <= 'F':
-			digits, upper = digits+1, true
+			digits = digits+1
+			upper = true
 		case c == '-':
 			dashes++
 		case digits < 32:

@@ -103,7 +103,8 @@ func (t *Table) LastTouch(hash, after uint64) (tick uint64, forgotten bool) {
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	known, possible := max(t.find(hash).tick, t.cleared[hash]), min(t.horizon, t.filter[hash%filterSize].Load())
+	known := max(t.find(hash).tick, t.cleared[hash])
+	possible := min(t.horizon, t.filter[hash%filterSize].Load())
 	switch {
 	case known > after:
 		return max(known, possible), false
@@ -160,7 +161,8 @@ func (t *Table) record(scope Scope, seq uint64) {
 	tick := t.head.Load() + 1
 	switch scope.Name {
 	case Everything:
-		t.horizon, t.logHorizon = tick, t.position.Seq
+		t.horizon = tick
+		t.logHorizon = t.position.Seq
 		t.everything.Store(tick)
 		for i := range t.filter {
 			t.filter[i].Store(tick)
