@@ -13,6 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/gencache/gencache/internal/sql/logparts"
+	"github.com/gencache/gencache/internal/sql/session"
 	"github.com/gencache/gencache/sqllog"
 )
 
@@ -31,7 +33,7 @@ var (
 // A connection is what is known of one pgx connection. It needs no lock, because pgx uses a connection from one
 // goroutine at a time.
 type connection struct {
-	sessions  map[*sqllog.Log]*sqllog.Session
+	sessions  map[*sqllog.Log]*session.Session
 	prepared  map[string]string // the text of each named statement
 	preparing pgx.TracePrepareStartData
 }
@@ -41,16 +43,16 @@ func connectionOf(conn *pgx.Conn) *connection {
 	data := conn.PgConn().CustomData()
 	c, ok := data[key].(*connection)
 	if !ok {
-		c = &connection{sessions: map[*sqllog.Log]*sqllog.Session{}, prepared: map[string]string{}}
+		c = &connection{sessions: map[*sqllog.Log]*session.Session{}, prepared: map[string]string{}}
 		data[key] = c
 	}
 	return c
 }
 
-func (t *tracer) session(conn *pgx.Conn) *sqllog.Session {
+func (t *tracer) session(conn *pgx.Conn) *session.Session {
 	c := connectionOf(conn)
 	if c.sessions[t.log] == nil {
-		c.sessions[t.log] = t.log.NewSession(func(ctx context.Context, query string) (string, error) {
+		c.sessions[t.log] = session.New(logparts.Of(t.log).Tracker, func(ctx context.Context, query string) (string, error) {
 			return ask(ctx, conn.PgConn(), query)
 		})
 	}
@@ -104,9 +106,10 @@ func (t *tracer) TraceQueryStart(ctx context.Context, conn *pgx.Conn, data pgx.T
 
 // TraceBatchStart need not look for a BEGIN in the batch: any statement but a query keeps the value from being stored.
 func (t *tracer) TraceBatchStart(ctx context.Context, conn *pgx.Conn, data pgx.TraceBatchStartData) context.Context {
-	session, inTx := t.session(conn), inTransaction(conn)
+	s := t.session(conn)
+	inTx := inTransaction(conn)
 	for _, queued := range data.Batch.QueuedQueries {
-		session.Track(ctx, text(ctx, conn, queued.SQL, queued.Arguments), inTx)
+		s.Track(ctx, text(ctx, conn, queued.SQL, queued.Arguments), inTx)
 	}
 	return ctx
 }

@@ -17,6 +17,7 @@ import (
 	"reflect"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 // A Querier runs queries. [*sql.DB], [*sql.Tx] and [*sql.Conn] are Queriers.
@@ -57,11 +58,14 @@ const (
 // one identity, as does one instant in two zones. With any error, the key is invalid.
 func Collection(ctx context.Context, db Querier, d Dialect, query string, args ...any) (gencache.Key, error) {
 	var withDigest func(context.Context, Querier, gencache.Key, string, []any) (gencache.Key, error)
+	syntax := sqltext.SQLite // it knows the most kinds of quotes
 	switch d {
 	case Postgres:
 		withDigest = withPostgresDigest
+		syntax = sqltext.Postgres
 	case MySQL:
 		withDigest = withMySQLDigest
+		syntax = sqltext.MySQL
 	case Scan:
 		withDigest = withScannedDigest
 	default:
@@ -70,7 +74,7 @@ func Collection(ctx context.Context, db Querier, d Dialect, query string, args .
 	if v := reflect.ValueOf(db); db == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return gencache.Key{}, errors.New("sqlkey: db is nil")
 	}
-	query = unterminated(query, d)
+	query = unterminated(query, syntax)
 	if query == "" {
 		return gencache.Key{}, errors.New("sqlkey: the query is empty")
 	}

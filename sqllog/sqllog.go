@@ -6,12 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/sql/catalog"
+	"github.com/gencache/gencache/internal/sql/install"
+	"github.com/gencache/gencache/internal/sql/journal"
+	"github.com/gencache/gencache/internal/sql/logparts"
+	"github.com/gencache/gencache/internal/sql/mysql"
+	"github.com/gencache/gencache/internal/sql/postgres"
+	"github.com/gencache/gencache/internal/sql/sqlite"
+	"github.com/gencache/gencache/internal/sql/track"
 )
 
 // A Dialect is a kind of database.
@@ -58,22 +63,11 @@ type Table struct {
 
 // A Log is a [gencache.Log] that is kept in the database whose changes it reports. It is safe for concurrent use. It
 // polls only while a store reads it, so it needs no closing.
-type Log struct {
-	db       *sql.DB
-	options  Options
-	allowed  map[string]bool // Options.Allow, in lower case
-	dialect  dialect
-	journal  journal
-	monitor  *monitor // nil where the journal itself notices schema changes
-	catalogs catalogCache
-	verified atomic.Bool // the format and the server's settings were checked after the last error or new epoch
+type Log struct{ handle }
 
-	mu        sync.Mutex
-	head      mark              // the latest head that the database has shown
-	polled    time.Time         // when it last showed one
-	ended     map[uint64]bool   // the epochs that came before it
-	delivered gencache.Position // how far Read and Append have taken their callers
-}
+type handle = logparts.Handle
+
+func (l *Log) parts() *logparts.Parts { return logparts.Of(l) }
 
 var _ gencache.Log = (*Log)(nil)
 
@@ -89,28 +83,28 @@ func New(db *sql.DB, d Dialect, o Options) (*Log, error) {
 	if err := o.validate(); err != nil {
 		return nil, fmt.Errorf("sqllog: %w", err)
 	}
-	o.Poll, o.Retain = cmp.Or(o.Poll, 20*time.Millisecond), cmp.Or(o.Retain, 250_000)
-	o.Tables = slices.Clone(o.Tables)
-	for i, t := range o.Tables {
-		o.Tables[i] = Table{t.Name, slices.Clone(t.By), slices.Clone(t.Ignore)}
-	}
-	l := &Log{db: db, options: o, allowed: map[string]bool{}, ended: map[uint64]bool{}}
-	for _, name := range o.Allow {
-		l.allowed[strings.ToLower(strings.NewReplacer(`"`, "", "`", "", "()", "").Replace(name))] = true
-	}
+	var dialect install.Dialect
 	switch d {
 	case Postgres:
-		j := newPostgresJournal(db)
-		l.dialect, l.journal, l.monitor = postgres{}, j, newMonitor(j, o.Retain)
+		dialect = postgres.Dialect{}
 	case MySQL:
-		j := newMySQLJournal(db)
-		l.dialect, l.journal, l.monitor = mysql{}, j, newMonitor(j, o.Retain)
+		dialect = mysql.Dialect{}
 	case SQLite:
-		l.dialect, l.journal = sqlite{}, &sqliteJournal{db, o.Retain}
+		dialect = sqlite.Dialect{}
 	default:
 		return nil, fmt.Errorf("sqllog: unknown dialect %d; use Postgres, MySQL or SQLite", d)
 	}
-	return l, nil
+	catalogs := &catalog.Source{DB: db, Dialect: dialect}
+	for _, t := range o.Tables {
+		catalogs.Specs = append(catalogs.Specs, catalog.Spec{Name: t.Name, By: slices.Clone(t.By), Ignore: slices.Clone(t.Ignore)})
+	}
+	j := journal.New(dialect, catalogs, cmp.Or(o.Poll, 20*time.Millisecond), cmp.Or(o.Retain, 250_000))
+	return &Log{logparts.NewHandle(&logparts.Parts{
+		Catalogs:  catalogs,
+		Journal:   j,
+		Installer: install.New(dialect, catalogs, j),
+		Tracker:   track.New(catalogs, j, o.Allow),
+	})}, nil
 }
 
 func (o Options) validate() error {

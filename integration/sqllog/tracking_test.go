@@ -78,10 +78,6 @@ func TestEveryWayToRunAQueryIsTracked(t *testing.T) {
 			p.query(`SELECT name FROM users WHERE id = ?`, 1),
 			p.loader("prepared earlier", func(ctx context.Context) (string, error) { return scanAll(prepared.QueryContext(ctx, 1)) }),
 			p.loader("on one connection", func(ctx context.Context) (string, error) { return p.rowsOf(ctx, conn, query) }),
-			p.loader("declared", func(ctx context.Context) (string, error) {
-				p.log.DependOnQuery(ctx, query)
-				return p.rowsOf(ctx, d.DB, query)
-			}),
 			p.nested(p.query(query)),
 		}
 		for _, name := range []string{"ann", "amy"} {

@@ -1,0 +1,96 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"encoding/json"
+	"errors"
+	"math"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type (
+	arrayText string
+	status    int
+)
+
+func (a arrayText) Value() (driver.Value, error) { return string(a), nil }
+func (status) String() string                    { return "open" }
+
+func TestAValueHasItsTriggersSpellingOrNone(t *testing.T) {
+	const dashed = "ab000000-0000-0000-0000-000000000001"
+	for _, c := range []struct {
+		kind  Kind
+		value any
+		want  []string
+	}{
+		{Integer, uint64(math.MaxUint64), []string{"18446744073709551615"}},
+		{Integer, "+007", []string{"7"}},
+		{Integer, json.Number("7"), []string{"7"}},
+		{Integer, status(7), []string{"7"}},
+		{Integer, sql.Null[int32]{V: 7, Valid: true}, []string{"7"}},
+		{Integer, true, []string{"1"}},
+		{UUID, "{AB000000-0000-0000-0000-000000000001}", []string{dashed}},
+		{UUID, "AB000000000000000000000000000001", []string{dashed}},
+		{Text, "Zoë ", []string{"zoë"}},
+		{LooseText, "Zoe", []string{"zoe", OtherValue}},
+
+		{Integer, "7.0", nil},
+		{Integer, "7 or 8", nil},
+		{Integer, 7.5, nil},
+		{Integer, float64(1 << 60), nil},
+		{Integer, time.Unix(7, 0), nil},
+		{UUID, "ab", nil},
+		{Text, arrayText("{a,b}"), nil},
+		{Text, status(7), nil}, // a driver may send "7" or "open"
+		{Text, true, nil},
+		{Text, "\xff", nil},
+		{LooseText, "Zoë", nil},
+	} {
+		values := Flatten(nil, c.value)
+		require.Len(t, values, 1)
+		assert.Equal(t, c.want, c.kind.Spell(values[0]), "%#v", c.value)
+	}
+}
+
+func TestACatalogThatHangsDelaysQueriesOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var cache cache
+		var healthy atomic.Bool
+		read := func(ctx context.Context) (*Catalog, error) {
+			if healthy.Load() {
+				return New(), nil
+			}
+			<-ctx.Done()
+			return nil, errors.New("no answer")
+		}
+		waited := func(ctx context.Context) time.Duration {
+			began := time.Now()
+			_, err := cache.get(ctx, read)
+			require.Error(t, err)
+			return time.Since(began)
+		}
+		hurried, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		assert.Equal(t, 25*time.Millisecond, waited(hurried))
+		assert.Equal(t, catalogWait-25*time.Millisecond, waited(t.Context()))
+		for range 100 {
+			assert.Zero(t, waited(t.Context()))
+			time.Sleep(time.Second)
+		}
+
+		healthy.Store(true)
+		time.Sleep(catalogTimeout)
+		cache.start(read)
+		synctest.Wait()
+		_, err := cache.get(t.Context(), read)
+		assert.NoError(t, err)
+	})
+}

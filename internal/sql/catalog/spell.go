@@ -1,0 +1,167 @@
+package catalog
+
+import (
+	"database/sql/driver"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"math/big"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/gencache/gencache/internal/sql/sqltext"
+)
+
+// A Kind is how the values of a column are spelled in scopes. A trigger and [Kind.Spell] must agree on it,
+// and values that the database takes for equal must be spelled alike. Unequal values may be too, which costs misses.
+type Kind int
+
+// The kinds.
+const (
+	Unusable  Kind = iota
+	Integer        // in decimal
+	UUID           // in lower case, with dashes
+	UUIDBytes      // a UUID that may be kept as 16 bytes: 32 hexadecimal digits
+	Text           // the first characters, with ASCII letters in lower case, and without trailing spaces
+	LooseText      // as text if it is printable ASCII; any other may equal any text, so it is otherValue
+)
+
+// Spell returns the spellings under which triggers touch the rows that equal value. It returns none if it cannot tell
+// which rows the database would match.
+func (k Kind) Spell(value any) []string {
+	switch v := value.(type) {
+	case nil:
+		return []string{NullValue}
+	case [16]byte:
+		return k.spellUUID(v)
+	case []byte:
+		if len(v) == 16 && k == UUID {
+			return k.spellUUID([16]byte(v))
+		}
+		return k.Spell(string(v))
+	case string:
+		return k.spellText(v)
+	case notText:
+		if k != Text && k != LooseText {
+			return k.Spell(v.value)
+		}
+	}
+	return nil
+}
+
+func (k Kind) spellText(v string) []string {
+	switch k {
+	case Integer:
+		if n, ok := new(big.Int).SetString(strings.Trim(v, " "), 10); ok && n.BitLen() <= 64 {
+			return []string{n.String()}
+		}
+	case UUID, UUIDBytes:
+		if b, err := hex.DecodeString(strings.ReplaceAll(strings.Trim(v, "{}"), "-", "")); err == nil && len(b) == 16 {
+			return k.spellUUID([16]byte(b))
+		}
+		if len(v) == 16 && k == UUIDBytes {
+			return k.spellUUID([16]byte([]byte(v)))
+		}
+	case Text:
+		if utf8.ValidString(v) && !strings.Contains(v, "\x00") {
+			return []string{foldText(v)}
+		}
+	case LooseText:
+		if IsPrintableASCII(v) {
+			return []string{foldText(v), OtherValue}
+		}
+	}
+	return nil
+}
+
+func (k Kind) spellUUID(b [16]byte) []string {
+	dashed := fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+	switch k {
+	case UUID:
+		return []string{dashed}
+	case UUIDBytes: // the second is the order of MySQL's UUID_TO_BIN(v, 1)
+		return []string{hex.EncodeToString(b[:]), fmt.Sprintf("%x%x%x%x", b[6:8], b[4:6], b[:4], b[8:])}
+	case Text, LooseText:
+		return append(k.spellText(dashed), hex.EncodeToString(b[:]))
+	}
+	return nil
+}
+
+func foldText(v string) string {
+	if runes := []rune(v); len(runes) > MaxValueLength {
+		v = string(runes[:MaxValueLength])
+	}
+	return strings.TrimRight(sqltext.Lower(v), " ")
+}
+
+// IsPrintableASCII reports whether v has only the characters from the space to the tilde.
+func IsPrintableASCII(v string) bool {
+	return !strings.ContainsFunc(v, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
+// unknownValue stands for a value that flatten cannot reduce.
+type unknownValue struct{}
+
+// Flatten appends value to values as nil, a string, a []byte, a [16]byte, a notText or an unknownValue.
+// A list is its elements.
+func Flatten(values []any, value any) []any {
+	v := reflect.ValueOf(value)
+	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return append(values, nil)
+	}
+	if list := reflect.Indirect(v); isList(list.Type()) {
+		for i := range list.Len() {
+			values = Flatten(values, list.Index(i).Interface())
+		}
+		return values
+	}
+	if valuer, ok := value.(driver.Valuer); ok {
+		plain, err := valuer.Value()
+		// A wrapper such as pq.Array gives a whole list as one text.
+		if s, _ := plain.(string); err != nil || !driver.IsValue(plain) || strings.HasPrefix(s, "{") {
+			return append(values, unknownValue{})
+		}
+		return Flatten(values, plain)
+	}
+	if v.Kind() == reflect.Pointer {
+		return Flatten(values, v.Elem().Interface())
+	}
+	if stringer, ok := value.(fmt.Stringer); ok && v.Kind() != reflect.Array && plainValue(v) != any(stringer.String()) {
+		return append(values, notText{plainValue(v)})
+	}
+	return append(values, plainValue(v))
+}
+
+// notText is a value that drivers send in different ways for a column of text: a bool, or one whose String method
+// gives another text.
+type notText struct{ value any }
+
+func isList(t reflect.Type) bool {
+	return (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem() != reflect.TypeFor[byte]()
+}
+
+func plainValue(v reflect.Value) any {
+	switch kind := v.Kind(); {
+	case kind == reflect.String:
+		return v.String()
+	case kind == reflect.Bool && v.Bool(): // MySQL's BOOLEAN is an integer
+		return notText{"1"}
+	case kind == reflect.Bool:
+		return notText{"0"}
+	case v.CanInt():
+		return strconv.FormatInt(v.Int(), 10)
+	case v.CanUint():
+		return strconv.FormatUint(v.Uint(), 10)
+	case v.CanFloat() && v.Float() == math.Trunc(v.Float()) && math.Abs(v.Float()) < 1<<53: // as decoded from JSON
+		return strconv.FormatInt(int64(v.Float()), 10)
+	case kind == reflect.Slice && v.IsNil():
+		return nil
+	case kind == reflect.Slice:
+		return v.Bytes()
+	case kind == reflect.Array && v.Len() == 16:
+		return v.Convert(reflect.TypeFor[[16]byte]()).Interface()
+	}
+	return unknownValue{}
+}

@@ -1,0 +1,28 @@
+// Package logparts lets sqllog's sibling packages reach what a sqllog.Log is made of, and keeps that from users.
+package logparts
+
+import (
+	"github.com/gencache/gencache/internal/sql/catalog"
+	"github.com/gencache/gencache/internal/sql/install"
+	"github.com/gencache/gencache/internal/sql/journal"
+	"github.com/gencache/gencache/internal/sql/track"
+)
+
+// Parts are what a sqllog.Log is made of.
+type Parts struct {
+	Catalogs  *catalog.Source
+	Journal   *journal.Journal
+	Installer *install.Installer
+	Tracker   *track.Tracker
+}
+
+// A Handle is embedded in a sqllog.Log. It adds no exported method, so only [Of] can open it.
+type Handle struct{ parts *Parts }
+
+// NewHandle returns a handle on p.
+func NewHandle(p *Parts) Handle { return Handle{p} }
+
+func (h Handle) open() *Parts { return h.parts }
+
+// Of returns the parts of a *sqllog.Log.
+func Of(log interface{ open() *Parts }) *Parts { return log.open() }

@@ -1,0 +1,71 @@
+// Package mysql has all that is particular to MySQL and MariaDB.
+package mysql
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gencache/gencache/internal/sql/catalog"
+	"github.com/gencache/gencache/internal/sql/sqlrun"
+	"github.com/gencache/gencache/internal/sql/sqltext"
+)
+
+// Dialect is MySQL and MariaDB.
+type Dialect struct{}
+
+// Traits implements [catalog.Dialect].
+func (Dialect) Traits() catalog.Traits {
+	return catalog.Traits{
+		Syntax:            sqltext.MySQL,
+		NamesIgnoreCase:   true,
+		ViewsUseOwnSchema: true,
+		HiddenTable:       ", or the user has no privilege on it",
+		HiddenTriggers:    " (without the TRIGGER privilege a user cannot see them)",
+		LogPrivileges:     "the SELECT, INSERT, UPDATE and DELETE privileges on the gencache_ tables",
+		TriggerPrivileges: "the TRIGGER privilege, and with a binary log SUPER or log_bin_trust_function_creators",
+	}
+}
+
+// Classify implements [sqlrun.Classifier].
+func (Dialect) Classify(err error) sqlrun.Cause {
+	switch {
+	case sqlrun.Mentions(err, "Error 1205", "Error 1213"):
+		return sqlrun.Busy
+	case sqlrun.Mentions(err, "command denied", "Error 1044", "Error 1227", "Error 1419"):
+		return sqlrun.Denied
+	case sqlrun.Mentions(err, "Error 1146"):
+		return sqlrun.Missing
+	case sqlrun.Mentions(err, "read-only", "read only"):
+		return sqlrun.ReadOnly
+	case sqlrun.Mentions(err, "syntax", "unrecognized token"):
+		return sqlrun.Foreign
+	}
+	return sqlrun.Other
+}
+
+// CheckServer implements [journal.Dialect].
+func (d Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
+	s, err := catalog.ReadSettings(ctx, q, d)
+	switch {
+	case err != nil:
+		return err
+	case s.Unsafe != "":
+		return errors.New("the log's pool must not have " + s.Unsafe)
+	case s.Path[0] == "":
+		return errors.New("the log's pool has no database; name one in its DSN")
+	}
+	// Without the privilege, MariaDB may answer with no rows.
+	var n int
+	err = q.QueryRowContext(ctx, `SELECT COUNT(*) FROM (SELECT 1 FROM `+innodbTables+` LIMIT 1) t`).Scan(&n)
+	if d.Classify(err) == sqlrun.Denied || err == nil && n == 0 {
+		return errors.New("the user needs the PROCESS privilege, without which TRUNCATE cannot be seen")
+	}
+	return err
+}
+
+// SessionQuery uses comments that only MySQL, or only MariaDB, executes.
+func (Dialect) SessionQuery() string {
+	return `SELECT JSON_OBJECT('server', CONCAT_WS('/', @@server_id, @@hostname, @@port), 'path', JSON_ARRAY(COALESCE(DATABASE(), '')),
+		'unsafe', CASE WHEN @@autocommit = 0 THEN 'autocommit off'
+			WHEN /*!80000 @@transaction_isolation */ /*M! @@tx_isolation */ = 'READ-UNCOMMITTED' THEN 'the isolation level READ UNCOMMITTED' END)`
+}
