@@ -54,7 +54,7 @@ func NewKey(parts ...any) (k Key) {
 	if len(parts) == 2 {
 		first, _ := parts[0].(Key)
 		second, _ := parts[1].(Key)
-		if k.inner().SetScoped(first.inner(), second.inner()) || k.inner().SetScopedID(first.inner(), parts[1]) {
+		if k.inner().SetScoped(first.inner(), second.inner()) {
 			return k
 		}
 	}
@@ -95,11 +95,6 @@ func (k Key) At(updatedAt time.Time) Key {
 
 // Version returns k with parts added to its version: a counter, an ETag, anything that [NewKey] takes.
 func (k Key) Version(parts ...any) Key {
-	if len(parts) == 1 {
-		if generation, ok := parts[0].(Key); ok && k.inner().DeferGeneration(generation.inner()) {
-			return k
-		}
-	}
 	keyBuilder.AddVersion(k.inner(), parts)
 	return k
 }

@@ -15,18 +15,16 @@ type Builder struct {
 	KeyOf  func(part any, k *Key) bool // sets k, unless part is no Record
 }
 
-var encoders sync.Pool
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 func (b *Builder) encoder(limit int) *encoder {
-	e, reused := encoders.Get().(*encoder)
-	if !reused {
-		e = new(encoder)
-	}
-	e.builder, e.limit, e.progress = b, limit, progress{}
-	if !reused && recursesWithoutEnd() {
-		e.failure = endless
-	}
-	e.identity, e.versions, e.gens = e.identity[:0], e.versions[:0], e.gens[:0]
+	e := encoders.Get().(*encoder)
+	e.builder = b
+	e.limit = limit
+	e.progress = progress{}
+	e.identity = e.identity[:0]
+	e.versions = e.versions[:0]
+	e.gens = e.gens[:0]
 	return e
 }
 
@@ -43,41 +41,44 @@ func (b *Builder) SetParts(k *Key, parts []any) {
 	e := b.encoder(MaxIdentity + 32)
 	defer e.release()
 	e.each("part", len(parts), func(i int) { e.part(parts[i], 0) })
-	switch first, second := &e.records[0], &e.records[1]; {
-	case e.failure != "":
+	if e.failure != "" {
 		k.text = e.failure
-	case k.setScopedID(e):
-		if e.kind <= versionGenerations {
-			k.setVersion(e.kind, 0, 0)
-			k.gens = first.gens
+		return
+	}
+
+	first, second := &e.records[0], &e.records[1]
+	if e.parts == 2 && e.keys == 2 && scopedPair(first, second) {
+		if k.SetScoped(first, second) {
 			return
 		}
-	case e.parts != 2 || e.keys != 2 || !scopedPair(first, second):
-		k.setEncoded(e)
-	case k.SetScoped(first, second):
-		return
-	default:
 		k.setScopedIdentity(first, second)
+	} else {
+		k.setEncoded(e)
 	}
 	if !k.Valid() || e.kind == versionNone {
 		return
 	}
-	if !k.packVersions(e.kind, e.versions) {
-		e.identity = append(append(e.identity, tagEnd), e.versions...)
-		k.setSum(e.kind, e.identity)
-	}
+
+	// The versions of the keys among the parts add up to one digest.
+	e.identity = append(e.identity, tagEnd)
+	e.identity = append(e.identity, e.versions...)
+	k.setSum(e.kind, e.identity)
 	k.gens = joinGenerations(e.gens)
 }
 
 // setEncoded gives k the identity that e has encoded.
 func (k *Key) setEncoded(e *encoder) {
-	switch s := string(e.identity); {
-	case e.parts == 2 && k.setEncodedRecord(s):
-	case len(s) > MaxIdentity:
-		*k = tooLong()
-	default:
-		k.prefix.form, k.text, k.hash = formOf(shapeParts, e.depth), s, xxhash.Sum64(e.identity)
+	identity := string(e.identity)
+	if e.parts == 2 && k.setEncodedRecord(identity) {
+		return
 	}
+	if len(identity) > MaxIdentity {
+		*k = tooLong()
+		return
+	}
+	k.prefix.form = formOf(shapeParts, e.depth)
+	k.text = identity
+	k.hash = xxhash.Sum64(e.identity)
 }
 
 // setEncodedRecord reports whether the two parts in s are a kind and an id, and if so does what SetRecord does.
@@ -122,7 +123,7 @@ func (b *Builder) AddVersion(k *Key, parts []any) {
 	k.addVersion(e)
 }
 
-// counter recognizes the usual version or id, a column of type int or int64, which is not worth an encoder.
+// counter recognizes the usual version, a column of type int or int64, which is not worth an encoder.
 func counter(part any) (uint64, bool) {
 	switch n := part.(type) {
 	case int:
@@ -155,9 +156,6 @@ func (e *encoder) each(noun string, n int, encode func(int)) {
 	defer func() {
 		if p := recover(); p != nil {
 			e.fail("a method of %v panicked: %v", e.calling, p)
-		}
-		if e.failure == endless {
-			return // the path to it would be as long as the recursion
 		}
 		if e.field != "" {
 			e.failure = "field " + e.field[1:] + ": " + e.failure

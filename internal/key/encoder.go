@@ -3,8 +3,6 @@ package key
 import (
 	"bytes"
 	"cmp"
-	"database/sql/driver"
-	"encoding"
 	"fmt"
 	"math"
 	"reflect"
@@ -27,7 +25,7 @@ type encoder struct {
 	identity []byte
 	versions []byte // of each key among the parts, in order
 	gens     []string
-	records  [2]Key // the latest in the first part, and in the others
+	records  [2]Key // the keys of the first two parts, which may make a scoped key
 	longGens []byte // see extendGenerations
 	progress
 }
@@ -93,16 +91,16 @@ func (e *encoder) part(p any, depth int) {
 		return
 	}
 	// A pointer to a plain value stands for that value, whatever its methods: *time.Time is no text.
-	if !e.plain(reflect.Indirect(v)) && !e.standard(p, depth) && !e.converted(v, depth) {
-		e.container(v, depth)
+	if e.plain(reflect.Indirect(v)) || e.standard(p, depth) || e.converted(v, depth) {
+		return
 	}
+	e.container(v, depth)
 }
 
 func (e *encoder) key(k *Key, depth int) {
 	if !k.Valid() {
 		e.fail("%s", k.reason())
 	}
-	k.settle()
 	if !e.nest(depth+1+k.prefix.depth()) || !e.room(len(k.prefix.Kind)+len(k.text)) {
 		return
 	}
@@ -165,24 +163,17 @@ func (e *encoder) plain(v reflect.Value) bool {
 
 // converted encodes v if it, or a pointer to it, is a driver.Valuer or an encoding.TextMarshaler for all its fields.
 func (e *encoder) converted(v reflect.Value, depth int) bool {
-	if !convertsWhole(v.Type()) {
+	m := valuer
+	if !m.offeredBy(v.Type()) {
+		m = textMarshaler
+	}
+	if !m.offeredBy(v.Type()) || !e.builder.seesAll(m, v) {
 		return false
 	}
 	if v.Kind() != reflect.Pointer {
 		v = addressOf(v)
 	}
-	var result any
-	var err error
-	switch p := v.Interface().(type) {
-	case driver.Valuer:
-		result, err = p.Value()
-	case encoding.TextMarshaler:
-		var text []byte
-		text, err = p.MarshalText()
-		result = string(text)
-	default:
-		return false
-	}
+	result, err := m.call(v.Interface())
 	if err != nil {
 		e.fail("%v: %v", e.calling, err)
 	}
@@ -237,8 +228,10 @@ func (e *encoder) pairs(m reflect.Value, depth int) {
 	slices.SortFunc(pairs, func(a, b pair) int {
 		return cmp.Or(bytes.Compare(a.identity, b.identity), bytes.Compare(a.versions, b.versions))
 	})
-	e.identity, e.versions = e.identity[:start], e.versions[:versionStart]
+	e.identity = e.identity[:start]
+	e.versions = e.versions[:versionStart]
 	for _, p := range pairs {
-		e.identity, e.versions = append(e.identity, p.identity...), append(e.versions, p.versions...)
+		e.identity = append(e.identity, p.identity...)
+		e.versions = append(e.versions, p.versions...)
 	}
 }

@@ -34,10 +34,9 @@ const (
 	shapeNegative              // kind and num[0]
 	shapeText                  // kind and text
 	shapeUUID                  // kind and num
-	shapeScopedID              // text is a scope, and num[0] the id that follows it: see deferred.go
 )
 
-// numbered shapes may have a scope in text: see scoped.go.
+// numbered reports whether the id is a number or a UUID. That leaves text free for the scope of a scoped key.
 func (s shape) numbered() bool { return s == shapeUint || s == shapeNegative || s == shapeUUID }
 
 // Key is a comparable cache key. The common form, a kind and an id with one time or counter, needs no heap.
@@ -65,9 +64,7 @@ func (s *Prefix) versionKind() versionKind { return versionKind(s.form >> 8) }
 func (s *Prefix) depth() int               { return int(s.form >> 16) }
 
 // Versioned reports whether the key has a record version. Generations alone are not one.
-func (s *Prefix) Versioned() bool {
-	return s.versionKind() > versionGenerations && s.versionKind() != versionPackedGenerations
-}
+func (s *Prefix) Versioned() bool { return s.versionKind() > versionGenerations }
 
 // Invalid returns a key that reports the given reason.
 func Invalid(format string, args ...any) Key { return Key{text: fmt.Sprintf(format, args...)} }
@@ -102,7 +99,9 @@ func (k *Key) setRecord(kind string, s shape, hi, lo uint64, text string) {
 		*k = tooLong()
 		return
 	}
-	k.prefix, k.num, k.text = Prefix{kind, uint64(s)}, [2]uint64{hi, lo}, text
+	k.prefix = Prefix{kind, uint64(s)}
+	k.num = [2]uint64{hi, lo}
+	k.text = text
 	if s == shapeText {
 		hi = xxhash.Sum64String(text)
 	}
@@ -167,9 +166,6 @@ func (k *Key) Version() [2]uint64 { return k.version }
 // Identity returns k without its version and generations.
 func (k *Key) Identity() Key {
 	id := k.Address()
-	if id.prefix.versionKind().endsInGeneration() {
-		id.text = ""
-	}
 	id.setVersion(versionNone, 0, 0)
 	return id
 }
@@ -183,20 +179,18 @@ func (k *Key) Address() Key {
 
 // AppendAddress appends the canonical encoding of the identity and the version.
 func (k *Key) AppendAddress(b []byte) []byte {
-	k = k.settled()
 	return k.appendVersion(k.appendIdentity(b))
 }
 
-// appendIdentity appends the identity as a list of parts that ends in tagEnd. k is settled.
+// appendIdentity appends the identity as a list of parts that ends in tagEnd.
 func (k *Key) appendIdentity(b []byte) []byte {
 	switch {
 	case k.prefix.shape() == shapeParts:
 		return append(append(b, k.text...), tagEnd)
-	case k.prefix.shape() == shapeScopedID:
-		b = append(append(append(b, tagKey), k.text...), tagEnd)
-		return append(appendUint(b, k.num[0]), tagEnd)
 	case k.scoped():
-		b = append(append(append(b, tagKey), k.text...), tagEnd, tagKey)
+		b = append(b, tagKey)
+		b = append(b, k.text...)
+		b = append(b, tagEnd, tagKey)
 		return append(k.appendRecord(b), tagEnd)
 	}
 	return k.appendRecord(b)
@@ -235,6 +229,7 @@ func (k *Key) Clone() Key {
 	b.WriteString(k.prefix.Kind)
 	b.WriteString(k.text)
 	both := b.String()
-	c.prefix.Kind, c.text = both[:len(k.prefix.Kind)], both[len(k.prefix.Kind):]
+	c.prefix.Kind = both[:len(k.prefix.Kind)]
+	c.text = both[len(k.prefix.Kind):]
 	return c
 }

@@ -47,6 +47,8 @@ func (k *Key) SetScoped(generation, record *Key) bool {
 }
 
 func (k *Key) setScopedIdentity(generation, record *Key) {
-	k.prefix, k.num = Prefix{record.prefix.Kind, formOf(record.prefix.shape(), 1)}, record.num
-	k.text, k.hash = generation.text, Mix(generation.hash+record.hash)
+	k.prefix = Prefix{record.prefix.Kind, formOf(record.prefix.shape(), 1)}
+	k.num = record.num
+	k.text = generation.text
+	k.hash = Mix(generation.hash + record.hash)
 }

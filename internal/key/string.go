@@ -13,7 +13,6 @@ func (k *Key) String() string {
 	if !k.Valid() {
 		return "invalid key: " + k.reason()
 	}
-	k = k.settled()
 	text, _ := show(string(k.appendIdentity([]byte{tagKey})))
 	switch k.prefix.versionKind() {
 	case versionTime, versionScopedTime:

@@ -26,7 +26,8 @@ func (e *encoder) fields(v reflect.Value, depth int) {
 	for i := 0; e.nest(depth) && i < len(s.Fields); i++ {
 		f := &s.Fields[i]
 		e.identity = appendText(e.identity, tagString, f.Name)
-		if e.part(partOf(f.Of(v)), depth); e.failure != "" {
+		e.part(partOf(f.Of(v)), depth)
+		if e.failure != "" {
 			e.field = "." + f.Name + e.field
 		}
 	}

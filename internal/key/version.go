@@ -18,13 +18,6 @@ const (
 	versionDigest
 	versionScopedTime // of the record in a scoped key
 	versionScopedCounter
-
-	// The rest stand in for a digest that has been deferred, and are never stored: see deferred.go.
-	versionPackedGenerations // the inner versions of a versionGenerations
-	versionPackedDigest      // the inner versions of a versionDigest
-	versionDeferredNone      // versionNone, and then a generation
-	versionDeferredTime      // versionTime, and then a generation
-	versionDeferredCounter   // versionCounter, and then a generation
 )
 
 func (k *Key) setVersion(kind versionKind, hi, lo uint64) {
@@ -49,7 +42,7 @@ func (k *Key) digested() bool {
 	return kind == versionDigest || kind == versionGenerations && k.version != [2]uint64{}
 }
 
-// appendVersion appends the version of k, which is settled.
+// appendVersion appends the version of k.
 func (k *Key) appendVersion(b []byte) []byte {
 	b = append(b, byte(k.prefix.versionKind()))
 	if k.prefix.versionKind() == versionNone {
@@ -67,7 +60,6 @@ func (k *Key) At(t time.Time) {
 	case k.prefix.versionKind() == versionNone:
 		k.setVersion(versionTime, uint64(t.Unix()), uint64(t.Nanosecond()))
 	default:
-		k.settle()
 		var buf [48]byte
 		k.setDigest(versionDigest, append(appendTime(k.appendVersion(buf[:0]), t), tagEnd))
 	}
@@ -84,11 +76,12 @@ func (k *Key) addVersion(e *encoder) {
 	case e.parts == 1 && k.prefix.versionKind() == versionNone && e.identity[0] == tagUint:
 		n, _ := binary.Uvarint(e.identity[1:])
 		k.setVersion(versionCounter, n, 0)
-	case e.parts == 1 && e.identity[0] == tagKey && k.DeferGeneration(&e.records[0]):
 	default:
-		k.settle()
 		b := k.appendVersion(make([]byte, 0, 128))
-		k.setDigest(versionDigest, append(append(append(b, e.identity...), tagEnd), e.versions...))
+		b = append(b, e.identity...)
+		b = append(b, tagEnd)
+		b = append(b, e.versions...)
+		k.setDigest(versionDigest, b)
 		k.gens = e.extendGenerations(k.gens)
 	}
 }

@@ -31,7 +31,6 @@ func newBareStore(t *testing.T) *gencache.Store {
 	return s
 }
 
-// These keys put off their digest until it is needed. The file is from a build that did not.
 func TestFormatOfKeysWithAGeneration(t *testing.T) {
 	s := newBareStore(t)
 	tenant, other, post := s.Generation("tenant/1"), s.Generation("other"), gencache.RecordKey("post", 42)
@@ -87,7 +86,7 @@ func randomKey(r *rand.Rand, s *gencache.Store, depth int) gencache.Key {
 	return k
 }
 
-// The sum is from a build that computed every digest at once.
+// The sum pins the stored form of these keys, as a golden file would.
 func TestFormatOfGeneratedKeys(t *testing.T) {
 	s, r, sum := newBareStore(t), rand.New(rand.NewPCG(1, 2)), sha256.New()
 	byAddress := map[string]key.Key{}

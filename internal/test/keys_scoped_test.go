@@ -101,7 +101,7 @@ func TestARecordUnderAGenerationHasTheLimitOfAnyIdentity(t *testing.T) {
 	assert.ErrorIs(t, k.Err(), gencache.ErrInvalidKey)
 }
 
-func TestKeysThatPutOffTheirDigestAreOneKeyHoweverTheyAreSpelled(t *testing.T) {
+func TestKeysWithAGenerationAreOneKeyHoweverTheyAreSpelled(t *testing.T) {
 	r := newRig(t, gencache.Config{}, textOptions{})
 	a, b, post := r.store.Generation("a"), r.store.Generation("b"), gencache.RecordKey("post", 1)
 	assert.Equal(t, gencache.NewKey(a, 300), gencache.NewKey(keyed{a}, uint16(300)))
@@ -155,7 +155,7 @@ func TestUsualKeysWithAGenerationAllocateOnlyToPassTheirParts(t *testing.T) {
 		"ScopeOf a UUID":   {func() { k = s.Generation(gencache.ScopeOf("tenant", ticket{1, 2})) }, 0},
 		"ScopeOf a text":   {func() { k = s.Generation(gencache.ScopeOf("tenant", t.Name()[:20])) }, 0},
 		"a record":         {func() { k = gencache.NewKey(s.Generation("a"), gencache.RecordKey("post", id).At(someNoon)) }, 2},
-		"an id":            {func() { k = gencache.NewKey(s.Generation("a"), id) }, 2},
+		"an id":            {func() { k = gencache.NewKey(s.Generation("a"), id) }, 3},
 		"a version":        {func() { k = gencache.RecordKey("post", id).At(someNoon).Version(s.Generation("a")) }, 1},
 	} {
 		assert.LessOrEqual(t, testing.AllocsPerRun(100, c.build), c.most, name)

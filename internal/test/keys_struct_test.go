@@ -159,37 +159,6 @@ func TestGeneratedValuesThatDifferGiveDifferentKeys(t *testing.T) {
 	}
 }
 
-type (
-	selfKeyed struct{ Page int }
-	reply     struct {
-		ID     int
-		Parent *reply
-	}
-)
-
-func (s selfKeyed) CacheKey() gencache.Key { return gencache.NewKey("search", s) }
-
-func (r *reply) CacheKey() gencache.Key {
-	if r.Parent == nil {
-		return gencache.RecordKey("reply", r.ID)
-	}
-	return gencache.RecordKey("reply", r.ID).Version(r.Parent)
-}
-
-func TestACacheKeyThatReachesItselfIsInvalid(t *testing.T) {
-	ring := &reply{}
-	ring.Parent = &reply{Parent: ring}
-	for _, k := range []gencache.Key{selfKeyed{}.CacheKey(), ring.CacheKey()} {
-		assert.EqualError(t, k.Err(), "gencache: invalid key: a CacheKey method reaches its own record; pass the fields, or a type without the method")
-	}
-
-	var thread *reply
-	for id := range 9000 {
-		thread = &reply{id, thread}
-	}
-	assert.NoError(t, thread.CacheKey().Err())
-}
-
 func TestThePackageOfAStructIsPartOfItsKey(t *testing.T) {
 	assert.Contains(t, storedForms(map[string]gencache.Key{"": gencache.NewKey(token.Position{})})[""][0], hex.EncodeToString([]byte("go/token.Position")))
 }
