@@ -120,7 +120,8 @@ func (l *layout) gatherAttachments(children []output) []attachment {
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.number, b.number) })
 
 	var list []attachment
-	seen, holes := map[[3]string]bool{}, 0
+	seen := map[[3]string]bool{}
+	holes := 0
 	for _, s := range steps {
 		for _, a := range s.attachments {
 			if id := [3]string{a.slot, a.html.text, holesID(a.html.holes)}; !seen[id] {
@@ -151,7 +152,8 @@ func (x *render) showAttachments(page []byte, all []attached) (finished []byte, 
 	if err != nil {
 		return nil, nil, err
 	}
-	bySlot, seen := map[string][]byte{}, map[[2]string]bool{}
+	bySlot := map[string][]byte{}
+	seen := map[[2]string]bool{}
 	for _, a := range all {
 		if id := [2]string{a.slot, a.html}; !seen[id] {
 			seen[id] = true

@@ -53,7 +53,8 @@ func checkDepth(ctx context.Context) error {
 
 // enter calls f with b in its context.
 func (b *body) enter(ctx context.Context, f func(context.Context) error) error {
-	b.ctxState, b.depth = engine.ContextStateOf(ctx), depthOf(ctx)
+	b.ctxState = engine.ContextStateOf(ctx)
+	b.depth = depthOf(ctx)
 	defer b.returned.Store(true)
 	b.ctx = &bodyContext{Context: ctx, body: b}
 	if err := f(b.ctx); err != nil {

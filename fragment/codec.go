@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/gencache/gencache/internal/engine"
 )
 
 // outputCodec is the stored format of an output (docs/formats.md). Both versions are runs of strings, each after its
-// length. Version 1 is written whenever it can hold the output, so that builds which know no other still share it.
+// length. Version 2 is written, and both are read.
 type outputCodec struct{}
 
 // PinnedShape is part of every fragment's remote key, so it stays as it is when the type output changes.
@@ -19,7 +18,7 @@ func (outputCodec) PinnedShape() engine.PinnedShape {
 	return `struct(text "" string;holes "" slice(struct(at "" int;name "" string;arg "" string;));)`
 }
 
-// version2 starts a payload of version 2. As a length it overflows, so a reader of version 1 refuses the payload.
+// version2 starts a payload of version 2. As a length it overflows, so no payload of version 1 starts with it.
 const version2 = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x02"
 
 // A payload of version 2 is records of a kind and two strings. The kinds are those of holeKind and these.
@@ -32,20 +31,7 @@ const (
 
 func (outputCodec) Marshal(o output) ([]byte, error) {
 	b := make([]byte, 0, o.size()+int64(len(version2))+binary.MaxVarintLen64)
-	if !o.fitsVersion1() {
-		return appendRecords(append(b, version2...), o), nil
-	}
-	done := 0
-	for _, h := range o.holes {
-		b = appendStrings(b, o.text[done:h.at], h.name, h.arg)
-		done = h.at
-	}
-	return appendStrings(b, o.text[done:]), nil
-}
-
-func (o output) fitsVersion1() bool {
-	return len(o.attachments)+len(o.variants)+len(o.sets) == 0 &&
-		!slices.ContainsFunc(o.holes, func(h hole) bool { return h.kind != functionHole })
+	return appendRecords(append(b, version2...), o), nil
 }
 
 func appendStrings(b []byte, list ...string) []byte {
@@ -63,7 +49,8 @@ func appendRecords(b []byte, o output) []byte {
 	for _, v := range o.variants {
 		add(variantRecord, v.name, v.value)
 	}
-	done, attachments := 0, o.attachments
+	done := 0 // how much of the text has been added
+	attachments := o.attachments
 	for i := 0; ; i++ {
 		for ; len(attachments) > 0 && attachments[0].after <= i; attachments = attachments[1:] {
 			add(attachmentRecord, attachments[0].slot, string(appendRecords(nil, attachments[0].html)))
@@ -154,7 +141,8 @@ func (r *reader) addRecord(kind byte, first, second []byte, inAttachment bool) (
 }
 
 func (r *reader) addText(text []byte) {
-	r.pieces, r.length = append(r.pieces, text), r.length+len(text)
+	r.pieces = append(r.pieces, text)
+	r.length += len(text)
 }
 
 func (r *reader) addHole(kind holeKind, name, arg []byte) {

@@ -33,16 +33,6 @@ func TestAnOutputSurvivesItsCodec(t *testing.T) {
 	}
 }
 
-// A reader of version 1 takes a payload only if it is a run of strings.
-func TestOnlyAPayloadOfVersion1IsARunOfStrings(t *testing.T) {
-	for i, o := range sampleOutputs {
-		payload, err := outputCodec{}.Marshal(o)
-		require.NoError(t, err)
-		_, ok := readStrings(payload)
-		assert.Equal(t, i < 2, ok)
-	}
-}
-
 func FuzzAPayloadIsRefusedOrReadWhole(f *testing.F) {
 	for _, o := range sampleOutputs {
 		payload, _ := outputCodec{}.Marshal(o)

@@ -14,7 +14,8 @@ func Digest(templates fs.FS) (string, error) {
 	if templates == nil {
 		return "", errors.New("fragment: Digest: the file system is nil")
 	}
-	sum, files := sha256.New(), 0
+	sum := sha256.New()
+	files := 0
 	var visit fs.WalkDirFunc
 	visit = func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() {

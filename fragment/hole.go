@@ -89,7 +89,8 @@ func (x *render) fill(ctx context.Context, o output) ([]byte, []attached, error)
 // fill writes o. Its attachments join those that its holes make, in the order of plain rendering.
 func (b *body) fill(ctx context.Context, out *bytes.Buffer, o output) error {
 	out.Grow(len(o.text))
-	done, attachments := 0, o.attachments
+	done := 0 // how much of the text has been written
+	attachments := o.attachments
 	for i := 0; ; i++ {
 		for ; len(attachments) > 0 && attachments[0].after <= i; attachments = attachments[1:] {
 			var html bytes.Buffer

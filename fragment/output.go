@@ -20,12 +20,14 @@ type output struct {
 
 // assemble puts the outputs of a layout's calls in their places.
 func (l *layout) assemble(children []output) output {
-	length, holes := 0, len(l.slots)-len(children)
+	length := 0
+	holes := len(l.slots) - len(children)
 	for _, text := range l.text {
 		length += len(text)
 	}
 	for _, child := range children {
-		length, holes = length+len(child.text), holes+len(child.holes)
+		length += len(child.text)
+		holes += len(child.holes)
 	}
 	o := output{holes: slices.Grow([]hole(nil), holes), attachments: l.gatherAttachments(children)}
 	var text strings.Builder

@@ -49,11 +49,14 @@ func (p *Partial[R]) Render(ctx context.Context, w io.Writer, r R) error {
 	if b == nil || b.render.Renderer == nil {
 		return p.renderUncached(ctx, w, r)
 	}
-	if own, err := b.owns(ctx); err != nil {
+	own, err := b.owns(ctx)
+	if err != nil {
 		err = fmt.Errorf("fragment: partial %q: %w", p.Name, err)
 		b.render.fail(err)
 		return err
-	} else if !own || !b.template {
+	}
+	if !own || !b.template {
+		// A marker would not reach a template that can resolve it, so the fragment is rendered at once.
 		return b.render.write(ctx, w, func(ctx context.Context, w io.Writer) error { return p.Render(ctx, w, r) }, false)
 	}
 	c := &call{bound: &boundPartial[R]{p, r}, name: p.Name, key: p.Key(r), ctx: ctx}
@@ -63,7 +66,7 @@ func (p *Partial[R]) Render(ctx context.Context, w io.Writer, r R) error {
 	if b.render.vary != nil {
 		c.vary = b.render.vary(ctx)
 	}
-	_, err := io.WriteString(w, b.mark(slot{call: c}))
+	_, err = io.WriteString(w, b.mark(slot{call: c}))
 	return err
 }
 

@@ -17,7 +17,9 @@ func byPartial(nodes []*node) (groups [][]*node) {
 		id := [2]string{n.Record.name, n.Record.vary}
 		i, ok := index[id]
 		if !ok {
-			i, index[id], groups = len(groups), len(groups), append(groups, nil)
+			i = len(groups)
+			index[id] = i
+			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], n)
 	}
@@ -32,7 +34,8 @@ func (x *render) preload(ctx context.Context, group []*node) error {
 		for i, n := range group {
 			calls[i] = n.Record
 		}
-		first, b := calls[0], &body{render: x, cached: true}
+		first := calls[0]
+		b := &body{render: x, cached: true}
 		var keep func(int)
 		var shares []*body
 		if err := x.walk.ForAll(x.contextFor(ctx, first), group, func(ctx context.Context) error {
@@ -56,7 +59,8 @@ func (x *render) preload(ctx context.Context, group []*node) error {
 				return c.wrap(err)
 			}
 			keep(i)
-			c.read, c.layout.attachments = read, l.attachments
+			c.read = read
+			c.layout.attachments = l.attachments
 		}
 		group = others
 	}
@@ -94,7 +98,8 @@ func (b *body) sharesOf(calls []*call) []*body {
 	if len(forKeys) == 0 {
 		return shares
 	}
-	unmatched, own := maps.Clone(forKeys), make([]*body, len(calls))
+	unmatched := maps.Clone(forKeys)
+	own := make([]*body, len(calls))
 	for i, c := range calls {
 		ctxState := engine.ContextStateOf(gencache.ForKey(b.ctx, c.key))
 		own[i] = forKeys[ctxState]
@@ -102,7 +107,8 @@ func (b *body) sharesOf(calls []*call) []*body {
 	}
 	common := b.joinedWith(slices.Collect(maps.Values(unmatched))...)
 	for i := range shares {
-		if shares[i] = common; own[i] != nil {
+		shares[i] = common
+		if own[i] != nil {
 			shares[i] = common.joinedWith(own[i])
 		}
 	}

@@ -1,11 +1,13 @@
 package fragment
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gencache/gencache"
@@ -46,8 +48,10 @@ func (x *render) resolve(ctx context.Context, page func(context.Context, io.Writ
 	x.sources = map[string]source{}
 	x.walk.Expand = x.expand
 	x.walk.Label = func(c *call) (string, key.Key) { return c.name, key.Key(c.key) }
-	x.walk.Build, x.walk.Source = x.build, size.FromModule
-	x.walk.Variants, x.walk.Same = variantKeys{x}, x.sameVariants
+	x.walk.Build = x.build
+	x.walk.Source = size.FromModule
+	x.walk.Variants = variantKeys{x}
+	x.walk.Same = x.sameVariants
 	l, err := (&body{render: x, template: true}).run(ctx, page)
 	if err == nil {
 		err = x.addChildren(nil, l)
@@ -88,7 +92,8 @@ func (x *render) addChildren(parent *node, l layout) error {
 // expand runs the preloads and then the bodies of one level.
 func (x *render) expand(ctx context.Context, missed []*node) error {
 	for _, n := range missed {
-		if c, now := n.Record, n.Record.currentKey(); !sameAddress(now, c.key) {
+		c := n.Record
+		if now := c.currentKey(); !sameAddress(now, c.key) {
 			return c.wrap(fmt.Errorf("the record changed from %v to %v before its Body ran; is a pointer reused?", c.key, now))
 		}
 	}
@@ -110,9 +115,11 @@ func (x *render) expand(ctx context.Context, missed []*node) error {
 
 func (x *render) runBody(ctx context.Context, n *node) error {
 	c := n.Record
-	if now := c.currentKey(); now.Identity() != c.key.Identity() {
+	now := c.currentKey()
+	if now.Identity() != c.key.Identity() {
 		return c.wrap(fmt.Errorf("the record of %v was replaced by that of %v", c.key, now))
-	} else if !sameAddress(now, c.key) {
+	}
+	if !sameAddress(now, c.key) {
 		n.Load.Collector.MakePrivate(event.OtherVersion)
 	}
 	b := &body{render: x, template: true, cached: true}
@@ -121,7 +128,9 @@ func (x *render) runBody(ctx context.Context, n *node) error {
 		return c.wrap(err)
 	}
 	l.attachments = slices.Concat(c.layout.attachments, l.attachments)
-	c.bodyCtx, c.layout, c.read = b.ctx, l, slices.Concat(c.read, b.variantsRead())
+	c.bodyCtx = b.ctx
+	c.layout = l
+	c.read = slices.Concat(c.read, b.variantsRead())
 	return x.addChildren(n, c.layout)
 }
 
@@ -147,4 +156,58 @@ func (x *render) contextFor(level context.Context, c *call) context.Context {
 		ctx.base = x.walkCtx
 	}
 	return ctx
+}
+
+// document is one call of Renderer.Render. The partials that holes, preloads and other caches' loaders render at once
+// belong to the same document. Without a Renderer, it is a partial that renders uncached.
+type document struct {
+	*Renderer
+	ctx     context.Context // as given to Render
+	nonce   string
+	markers atomic.Int64 // the last number that was given to a marker or an attachment
+
+	portable         sync.Map    // from a marker's number to its hole, for those that any template may write
+	showsAttachments atomic.Bool // one of them is of Attached
+
+	mu          sync.Mutex
+	tokenValues map[string]func() string // by name
+}
+
+// write renders page to w in one call. Only the outermost page of a document knows all the attachments, so a nested
+// one leaves the markers of Attached in place. Whatever is not shown is attached to the body around it, if any.
+func (d *document) write(ctx context.Context, w io.Writer, page func(context.Context, io.Writer) error, outermost bool) error {
+	if err := checkDepth(ctx); err != nil {
+		return err
+	}
+	x := &render{document: d, walk: unfold.Begin[*call](ctx, d.cache), walkCtx: ctx}
+	whole, err := x.resolve(ctx, page)
+	if err != nil {
+		return err
+	}
+	out, attachments, err := x.fill(ctx, whole)
+	if err == nil && outermost {
+		out, attachments, err = x.showAttachments(out, attachments)
+	}
+	if err != nil {
+		return err
+	}
+	attachAll(ctx, attachments)
+	_, err = bytes.NewBuffer(out).WriteTo(w)
+	return err
+}
+
+// enclosingBody returns the body that a call of Variant, Token, Attach, Attached or Hole belongs to. The body is nil
+// outside any render, and after a misuse, which fails the render. own is false if the result of the call will not
+// be part of that body's output, as in another cache's loader.
+func enclosingBody(ctx context.Context, what func() string) (b *body, own bool) {
+	if b = bodyOf(ctx); b != nil {
+		b = b.narrowed(ctx)
+		own, err := b.owns(ctx)
+		if err == nil {
+			return b, own
+		}
+		b.render.failf("%s: %w", what(), err)
+	}
+	gencache.DontStore(ctx)
+	return nil, false
 }

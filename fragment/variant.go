@@ -78,7 +78,8 @@ func (x *render) evaluate(ctx context.Context, name string, base *bodyContext) (
 func (x *render) valueAt(c *call, name string) string {
 	i := slices.IndexFunc(c.values, func(v variant) bool { return v.name == name })
 	if i < 0 {
-		i, c.values = len(c.values), append(c.values, variant{name, x.ask(resume(x.ctx, c.ctx), name)})
+		i = len(c.values)
+		c.values = append(c.values, variant{name, x.ask(resume(x.ctx, c.ctx), name)})
 	}
 	return c.values[i].value
 }
@@ -104,7 +105,8 @@ func (x *render) agrees(c *call, variants []variant) bool {
 // variantsOf returns the variants that c's fragment shows, given the outputs of its children. keyable is false if
 // their values where c was called do not determine the fragment.
 func (x *render) variantsOf(c *call, children []output) (variants []variant, keyable bool) {
-	read, keyable := c.read, true
+	read := c.read
+	keyable = true
 	for _, s := range c.layout.slots {
 		if s.call == nil {
 			continue

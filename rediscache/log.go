@@ -158,7 +158,8 @@ func (l *log) run(ctx context.Context, args ...any) (page gencache.Page, last ge
 			return page, last, fmt.Errorf("unexpected reply: %w", err)
 		}
 	}
-	page.From.Epoch, last.Epoch = page.Head.Epoch, page.Head.Epoch
+	page.From.Epoch = page.Head.Epoch
+	last.Epoch = page.Head.Epoch
 	return page, last, nil
 }
 

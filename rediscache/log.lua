@@ -70,13 +70,9 @@ local function seal(epoch, run, history)
 end
 
 -- The name of the seal's one consumer records time_as_replica.
-local function add_consumer(name)
-  call('XGROUP', 'CREATECONSUMER', key, name, time_as_replica() or 'unknown')
-end
-
 local function add_seal(name)
   call('XGROUP', 'CREATE', key, name, '$')
-  add_consumer(name)
+  call('XGROUP', 'CREATECONSUMER', key, name, time_as_replica() or 'unknown')
 end
 
 -- A master also takes a new master_replid, with no loss, when a backup or its first replica connects and when its
@@ -87,9 +83,6 @@ local function is_sealed(epoch)
   local previous
   for _, group in ipairs(call('XINFO', 'GROUPS', key)) do
     if group[2] == name then
-      if group[4] == 0 then -- an earlier release made this seal
-        add_consumer(name)
-      end
       return true
     elseif string.sub(group[2], 1, #same_process) == same_process then
       previous = group[2]

@@ -91,19 +91,26 @@ func split(page, mark string) (pieces []piece) {
 			p.kind = blockBegin
 			p.text, after, _ = strings.Cut(after[len(onceBegin):], onceIDEnd)
 		case strings.HasPrefix(after, onceEnd):
-			p.kind, after = blockEnd, after[len(onceEnd):]
+			p.kind = blockEnd
+			after = after[len(onceEnd):]
 		case strings.HasSuffix(before, nonceStart) && strings.HasPrefix(after, `"`):
 			start := nonceStart
-			p.kind, after = nonceAttribute, after[len(`"`):]
+			p.kind = nonceAttribute
+			after = after[len(`"`):]
 			if css, rest, ok := element(before, after, styleStart, "</style>"); ok && (isRules[css] || classesIn(css) != nil) {
 				isRules[css] = true
-				p, start, after = piece{styles, css}, styleStart, rest
+				p = piece{styles, css}
+				start = styleStart
+				after = rest
 			} else if js, rest, ok := element(before, after, scriptStart, "</script>"); ok && strings.HasPrefix(js, functionStart) {
-				p, start, after = piece{scripts, js}, scriptStart, rest
+				p = piece{scripts, js}
+				start = scriptStart
+				after = rest
 			}
 			before = before[:len(before)-len(start)]
 		}
-		pieces, page = append(pieces, piece{text, before}, p), after
+		pieces = append(pieces, piece{text, before}, p)
+		page = after
 	}
 }
 
@@ -144,7 +151,8 @@ func classesIn(rules string) (classes []templ.CSSClass) {
 		if !ok {
 			return nil
 		}
-		classes, rules = append(classes, class), rules[len(class.Class):]
+		classes = append(classes, class)
+		rules = rules[len(class.Class):]
 	}
 	return classes
 }
@@ -172,7 +180,8 @@ func functionsIn(js string) (list []templ.ComponentScript) {
 			end = i + len("}")
 		}
 		name, _, _ := strings.Cut(js[len("function "):], "(")
-		list, js = append(list, templ.ComponentScript{Name: name, Function: js[:end]}), js[end:]
+		list = append(list, templ.ComponentScript{Name: name, Function: js[:end]})
+		js = js[end:]
 	}
 	return list
 }

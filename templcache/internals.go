@@ -1,7 +1,6 @@
 package templcache
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/a-h/templ"
-	templruntime "github.com/a-h/templ/runtime"
 )
 
 // templ has no hook for a once handle, and writes nothing around its block. This file holds all that the package
@@ -69,20 +67,6 @@ func (s state) newHandle(known map[uintptr]bool) (id int64, ok bool) {
 	return 0, false
 }
 
-// unbuffered returns a writer that generated components take for their own buffer, and that passes each write on at
-// once. Given any other writer, they would hold back 4 KiB.
-func unbuffered(w interface {
-	io.Writer
-	io.StringWriter
-}) io.Writer {
-	var buffer templruntime.Buffer
-	inner := new(bufio.Writer)
-	*field[[]byte](reflect.ValueOf(inner).Elem(), "buf") = []byte{}
-	*field[*bufio.Writer](reflect.ValueOf(&buffer).Elem(), "b") = inner
-	buffer.Reset(w)
-	return &buffer
-}
-
 // field returns the address of an unexported field. It panics unless the field is a T.
 func field[T any](of reflect.Value, name string) *T {
 	f := of.FieldByName(name)
@@ -105,9 +89,11 @@ func onceDepth() (depth int) {
 	}
 	for frames, more := runtime.CallersFrames(stack[:n]), true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); frame.Function == recordName {
+		frame, more = frames.Next()
+		if frame.Function == recordName {
 			break
-		} else if frame.File == onceFile {
+		}
+		if frame.File == onceFile {
 			depth++
 		}
 	}

@@ -22,7 +22,7 @@ func record(ctx context.Context, w io.Writer, render templ.ComponentFunc) error 
 
 func recordMarked(ctx context.Context, w io.Writer, mark string, render templ.ComponentFunc) error {
 	r := &recorder{Context: ctx, out: w, mark: mark, state: newState(mark), known: map[uintptr]bool{}}
-	err := render(r, unbuffered(r))
+	err := watchWrites(w, r.beforeWrite, func(w io.Writer) error { return render(r, w) })
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.returned = true
@@ -33,7 +33,7 @@ func recordMarked(ctx context.Context, w io.Writer, mark string, render templ.Co
 	return r.writeMarks()
 }
 
-// recorder is both the context and the writer of a template, and marks its once blocks. A block has begun when templ's
+// recorder is the context of a template, and marks its once blocks in the output. A block has begun when templ's
 // state has a new handle, and has ended when a write no longer comes from inside it, which the call stack shows.
 type recorder struct {
 	context.Context
@@ -66,20 +66,6 @@ func (r *recorder) Value(key any) any {
 	}
 	r.noticeBlock() // before a nested block adds its handle, so that their order is known
 	return r.state.value
-}
-
-func (r *recorder) Write(p []byte) (int, error) {
-	if err := r.beforeWrite(); err != nil {
-		return 0, err
-	}
-	return r.out.Write(p)
-}
-
-func (r *recorder) WriteString(s string) (int, error) {
-	if err := r.beforeWrite(); err != nil {
-		return 0, err
-	}
-	return io.WriteString(r.out, s)
 }
 
 func (r *recorder) beforeWrite() error {
@@ -122,7 +108,8 @@ func (r *recorder) writeMarks() error {
 	}
 	for i := range r.blocks {
 		if b := &r.blocks[i]; !b.marked {
-			marks, b.marked = marks+r.mark+onceBegin+strconv.FormatInt(b.handle, 10)+onceIDEnd, true
+			marks += r.mark + onceBegin + strconv.FormatInt(b.handle, 10) + onceIDEnd
+			b.marked = true
 		}
 	}
 	if marks == "" {

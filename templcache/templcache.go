@@ -37,7 +37,8 @@ func New(s *gencache.Store, name string, o fragment.Options) (*Renderer, error) 
 	tokens := map[string]func(context.Context) string{}
 	maps.Copy(tokens, o.Tokens)
 	tokens[markToken] = func(ctx context.Context) string { return pageOf(ctx).mark }
-	o.Tokens, o.Holes = tokens, maps.Clone(o.Holes)
+	o.Tokens = tokens
+	o.Holes = maps.Clone(o.Holes)
 	for name, fill := range o.Holes {
 		if fill != nil {
 			o.Holes[name] = func(ctx context.Context, w io.Writer, arg string) error {

@@ -1,10 +1,7 @@
 package rediscache_test
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -12,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/integration/servers"
 )
 
@@ -99,35 +95,5 @@ func TestABackupDoesNotHideThatTheServerWasCutOffAsAReplica(t *testing.T) {
 		backUp(t, server)
 
 		assert.NotEqual(t, before.Epoch, fill(t, log, 1).Epoch)
-	})
-}
-
-// The first release of this layout ran testdata/log-v1.lua for every append and read.
-func TestTheFirstReleaseSharesTheLogInBothDirections(t *testing.T) {
-	source, err := os.ReadFile("testdata/log-v1.lua")
-	require.NoError(t, err)
-	onBoth(t, func(t *testing.T, p servers.Program) {
-		server := servers.Start(t, p)
-		c := connect(t, server.Addr)
-		log := newLog(c)
-		first := func(args ...any) []string {
-			reply, err := c.Eval(t.Context(), string(source), []string{logKey}, append([]any{1000}, args...)...).StringSlice()
-			require.NoError(t, err)
-			return reply
-		}
-		epoch, err := strconv.ParseUint(first("append", "old")[0], 10, 64)
-		require.NoError(t, err)
-
-		page := read(t, log, gencache.Position{Epoch: epoch})
-		assert.Equal(t, gencache.Position{Epoch: epoch}, page.From)
-		assert.Equal(t, []gencache.Scope{"old"}, page.Scopes)
-
-		backUp(t, server) // the seal is then one that this release has renewed
-		fill(t, log, 1)
-		assert.Equal(t, []string{fmt.Sprint(epoch), "2", "1", "filler/0"}, first("read", epoch, 1, 100))
-
-		server.Do(t, "FLUSHALL")
-		epoch = fill(t, log, 1).Epoch
-		assert.Equal(t, []string{fmt.Sprint(epoch), "1", "0", "filler/0"}, first("read", epoch, 0, 100))
 	})
 }

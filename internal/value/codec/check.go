@@ -101,13 +101,15 @@ func checkKeys(t reflect.Type, path string) error {
 func (c checker) fields(t reflect.Type, path string, addressable bool, names map[string]string) error {
 	for i := range t.NumField() {
 		f := t.Field(i)
-		at, tag := path+"."+f.Name, f.Tag.Get("json")
+		at := path + "." + f.Name
+		tag := f.Tag.Get("json")
 		name, _, _ := strings.Cut(tag, ",")
 		inlined := f.Anonymous && name == "" && indirect(f.Type).Kind() == reflect.Struct
 		if f.Name == "_" {
 			continue
 		}
-		switch name = cmp.Or(name, f.Name); {
+		name = cmp.Or(name, f.Name)
+		switch {
 		case tag == "-":
 			return refuse(at, `is tagged json:"-"`)
 		case !f.IsExported() && (!inlined || f.Type.Kind() == reflect.Pointer):

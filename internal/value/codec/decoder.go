@@ -22,9 +22,12 @@ type decoder struct {
 	made      []reflect.Value // the pointers, slices and maps, in order
 }
 
-func (d *decoder) fail(err error) { d.in, d.err = nil, cmp.Or(d.err, err) }
+func (d *decoder) fail(err error) {
+	d.in = nil
+	d.err = cmp.Or(d.err, err)
+}
 
-// check reports whether all is well, which it is not unless ok.
+// check fails the decoder unless ok. It reports whether the decoder is still without an error.
 func (d *decoder) check(ok bool) bool {
 	if !ok {
 		d.fail(errDamaged)
@@ -174,7 +177,8 @@ func (d *decoder) entries(l *layout, m reflect.Value, n, depth int) {
 		key.SetZero()
 		elem.SetZero()
 		d.value(l.key, key, depth)
-		if d.value(l.elem, elem, depth); !d.check(key.Comparable()) {
+		d.value(l.elem, elem, depth)
+		if !d.check(key.Comparable()) {
 			return
 		}
 		m.SetMapIndex(key, elem)

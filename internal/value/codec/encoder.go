@@ -73,7 +73,8 @@ func (e *encoder) value(l *layout, v reflect.Value, depth int) bool {
 	case formString:
 		e.text(v.String())
 	case formBytes:
-		if e.bool(!v.IsNil()); !v.IsNil() {
+		e.bool(!v.IsNil())
+		if !v.IsNil() {
 			e.uint(uint64(v.Len()))
 			e.out = append(e.out, v.Bytes()...)
 		}
@@ -142,7 +143,8 @@ func (e *encoder) reference(l *layout, v reflect.Value, depth int) bool {
 	if l.form == formPointer {
 		return e.value(l.elem, v.Elem(), depth)
 	}
-	if e.uint(uint64(v.Len())); l.form == formSlice {
+	e.uint(uint64(v.Len()))
+	if l.form == formSlice {
 		return e.contents(l, v, depth)
 	}
 	key, elem := reflect.New(l.key.t).Elem(), reflect.New(l.elem.t).Elem()
@@ -162,7 +164,8 @@ func (e *encoder) dynamic(v reflect.Value, depth int) bool {
 		e.uint(0)
 		return true
 	}
-	layouts, held := dynamicLayouts(), v.Elem().Type()
+	layouts := dynamicLayouts()
+	held := v.Elem().Type()
 	i := slices.IndexFunc(layouts, func(l *layout) bool { return l.t == held })
 	if i < 0 {
 		return e.refuse("is an interface that holds a " + held.String() + ", which another process could not rebuild")

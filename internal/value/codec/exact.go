@@ -72,7 +72,8 @@ func (x *exactType) unmarshal(b []byte, v reflect.Value) error {
 		return errOtherType
 	}
 	d := decoder{in: b[headerBytes:end], unclaimed: end - headerBytes}
-	if d.value(x.layout, v, 0); len(d.in) > 0 {
+	d.value(x.layout, v, 0)
+	if len(d.in) > 0 {
 		d.fail(errDamaged)
 	}
 	return d.err

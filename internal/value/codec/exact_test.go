@@ -152,7 +152,7 @@ func TestTheExactCodecNoticesAnyDamage(t *testing.T) {
 	}
 }
 
-// The file is what released builds have stored (docs/formats.md). Nothing regenerates it.
+// The file holds the stored format (docs/formats.md). Nothing regenerates it.
 func TestFormatOfExactPayloads(t *testing.T) {
 	b, err := codec.Exact[*book]().Marshal(someBook(t))
 	require.NoError(t, err)

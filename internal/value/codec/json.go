@@ -32,18 +32,19 @@ func (j *jsonType) marshal(v reflect.Value) ([]byte, error) {
 	if err == nil && j.plain.passes(v) {
 		return b, nil
 	}
-	var refusal *FieldError
-	copied := reflect.New(v.Type())
-	if err != nil || json.Unmarshal(b, copied.Interface()) != nil {
+	decoded := reflect.New(v.Type())
+	if err != nil || json.Unmarshal(b, decoded.Interface()) != nil {
 		// The error of package json may quote the value, so it is not passed on.
-		refusal = refuseValue(v.Type(), failingPart(v, 0), "cannot be written as JSON and read back"+useExact)
-	} else if path, differ := compare.DiffCopy(v, copied.Elem()); differ {
-		refusal = refuseValue(v.Type(), path, changedByJSON+useExact)
-	} else {
-		return b, nil
+		refusal := refuseValue(v.Type(), failingPart(v, 0), "cannot be written as JSON and read back"+useExact)
+		refusal.Lossy = err == nil
+		return nil, refusal
 	}
-	refusal.Lossy = err == nil
-	return nil, refusal
+	if path, differ := compare.DiffCopy(v, decoded.Elem()); differ {
+		refusal := refuseValue(v.Type(), path, changedByJSON+useExact)
+		refusal.Lossy = true
+		return nil, refusal
+	}
+	return b, nil
 }
 
 func encodeJSON(v reflect.Value) ([]byte, error) {

@@ -130,7 +130,8 @@ type planner struct {
 
 func (p *planner) layoutOf(t reflect.Type) *layout {
 	if p.layouts == nil {
-		p.layouts, p.numbers = map[reflect.Type]*layout{}, map[*layout]int{}
+		p.layouts = map[reflect.Type]*layout{}
+		p.numbers = map[*layout]int{}
 	}
 	if l, ok := p.layouts[t]; ok {
 		fmt.Fprintf(&p.description, "#%d", p.numbers[l])
@@ -140,7 +141,8 @@ func (p *planner) layoutOf(t reflect.Type) *layout {
 	fmt.Fprintf(&p.description, "%s %s(", l.form, t.Kind())
 	switch l.form {
 	case formStruct, formArray, formPointer, formSlice, formMap:
-		p.layouts[t], p.numbers[l] = l, len(p.layouts)
+		p.layouts[t] = l
+		p.numbers[l] = len(p.numbers)
 		p.addParts(l)
 	}
 	p.description.WriteString(")")

@@ -60,7 +60,8 @@ func (d *decoder) time() time.Time {
 
 // zone reads the location of t.
 func (d *decoder) zone(t time.Time) *time.Location {
-	kind, name := d.uint(), ""
+	kind := d.uint()
+	name := ""
 	if kind == zoneNamed {
 		name = string(d.text())
 	}

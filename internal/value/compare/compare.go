@@ -3,10 +3,12 @@ package compare
 
 import (
 	"math"
+	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gencache/gencache/internal/value/inspect"
 )
@@ -49,7 +51,8 @@ func (c *comparer) run(a, b reflect.Value) (path string, differ bool) {
 	for !differ && len(c.postponed) > 0 {
 		pair := c.postponed[0]
 		c.postponed = c.postponed[1:]
-		if differ = !c.equal(pair[0], pair[1], 0); differ {
+		differ = !c.equal(pair[0], pair[1], 0)
+		if differ {
 			c.differAt("...")
 		}
 	}
@@ -116,7 +119,8 @@ func (c *comparer) equalReferences(a, b reflect.Value, depth int) bool {
 	if c.assumed == nil {
 		c.assumed = map[[2]inspect.Reference]bool{}
 	}
-	c.assumed[pair], c.order = true, append(c.order, pair)
+	c.assumed[pair] = true
+	c.order = append(c.order, pair)
 	switch a.Kind() {
 	case reflect.Pointer:
 		return c.equal(a.Elem(), b.Elem(), depth)
@@ -148,4 +152,44 @@ func (c *comparer) equalStructs(a, b reflect.Value, depth int) bool {
 		}
 	}
 	return true
+}
+
+var locationType = reflect.TypeFor[time.Location]()
+
+// equalByMeaning compares the standard library's structs in which one value has several representations. For any
+// other struct, known is false.
+func (c *comparer) equalByMeaning(a, b reflect.Value) (equal, known bool) {
+	switch t := a.Type(); {
+	case inspect.IsTime(t):
+		x, y := *inspect.As[time.Time](a), *inspect.As[time.Time](b)
+		return x.Round(0).Equal(y) && (!c.strict || keepsZone(x, y)), true
+	case t == locationType:
+		return inspect.ZoneOf(inspect.As[time.Location](a)) == inspect.ZoneOf(inspect.As[time.Location](b)), true
+	case t == reflect.TypeFor[big.Int]():
+		return inspect.As[big.Int](a).Cmp(inspect.As[big.Int](b)) == 0, true
+	case t == reflect.TypeFor[big.Rat]():
+		return inspect.As[big.Rat](a).Cmp(inspect.As[big.Rat](b)) == 0, true
+	case t == reflect.TypeFor[big.Float]():
+		x, y := inspect.As[big.Float](a), inspect.As[big.Float](b)
+		sameRounding := x.Prec() == y.Prec() && x.Mode() == y.Mode() && x.Signbit() == y.Signbit()
+		return x.Cmp(y) == 0 && (!c.strict || sameRounding), true
+	}
+	return false, false
+}
+
+// keepsZone reports whether a copy of a time shows the same clock as its original, now and after AddDate.
+func keepsZone(original, copied time.Time) bool {
+	name, offset := original.Zone()
+	copiedName, copiedOffset := copied.Zone()
+	switch {
+	case offset != copiedOffset:
+		return false
+	case original.Location() == time.Local:
+		// Each process has its own Local, so the offset is all that a copy can keep.
+		return true
+	case inspect.HasFixedZone(original):
+		return inspect.HasFixedZone(copied) && (name == copiedName || name == "")
+	default:
+		return inspect.ZoneOf(original.Location()) == inspect.ZoneOf(copied.Location())
+	}
 }
