@@ -48,9 +48,10 @@ func NewBatcher[R, V any](c *Cache[V], key func(R) Key, load func(ctx context.Co
 		return nil, err
 	}
 	b := &Batcher[R, V]{partition: o.Partition}
-	b.groups.Wait, b.groups.MaxKeys = cmp.Or(o.Wait, 2*time.Millisecond), cmp.Or(o.MaxKeys, 1000)
+	b.groups.Wait = cmp.Or(o.Wait, 2*time.Millisecond)
+	b.groups.MaxKeys = cmp.Or(o.MaxKeys, 1000)
 	b.groups.KeepValues = o.Partition != nil
-	b.bulk = fetch.Bulk[R, V]{Cache: c.inner(), Key: innerKeys(key)}
+	b.bulk = fetch.Bulk[R, V]{Cache: c.inner(), Key: innerKeys(key), Batcher: &b.groups}
 	b.bulk.Load = func(ctx context.Context, missing []R, put func(R, V)) error {
 		if b.partition != nil { // so that deleting the plain key outdates every partition's entry
 			for _, r := range missing {
@@ -70,27 +71,27 @@ func NewBatcher[R, V any](c *Cache[V], key func(R) Key, load func(ctx context.Co
 
 // Fetch returns the value for one record, or [ErrNotFound] if the loader gave none.
 func (b *Batcher[R, V]) Fetch(ctx context.Context, record R) (V, error) {
-	bulk, partition := b.bulkFor(ctx)
-	return b.groups.One(ctx, bulk, partition, record)
+	return b.groups.One(ctx, b.bulkFor(ctx), record)
 }
 
 // FetchMulti returns a result for each record. Its misses join those of other callers.
 func (b *Batcher[R, V]) FetchMulti(ctx context.Context, records []R) (Results[V], error) {
-	bulk, partition := b.bulkFor(ctx)
 	results := make(Results[V], len(records))
-	return results, fetch.Batched(ctx, &b.groups, bulk, partition, records, results)
+	return results, fetch.Multi(ctx, b.bulkFor(ctx), records, results)
 }
 
 // bulkFor returns the keys and the loader of the caller's partition.
 //
 // The partition joins the key's identity. As part of the version, partitions would push each other out of memory, and
 // an unversioned key would pass for one that needs no log.
-func (b *Batcher[R, V]) bulkFor(ctx context.Context) (*fetch.Bulk[R, V], string) {
+func (b *Batcher[R, V]) bulkFor(ctx context.Context) *fetch.Bulk[R, V] {
 	if b.partition == nil {
-		return &b.bulk, ""
+		return &b.bulk
 	}
-	bulk, partition := b.bulk, strings.Clone(b.partition(ctx))
+	partition := strings.Clone(b.partition(ctx))
+	bulk := b.bulk
+	bulk.Partition = partition
 	bulk.Label = b.bulk.Key
 	bulk.Key = func(r R) key.Key { return key.Key(NewKey(Key(b.bulk.Key(r)), "gencache:partition", partition)) }
-	return &bulk, partition
+	return &bulk
 }

@@ -9,6 +9,19 @@ import (
 	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/engine/fetch"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/task"
+)
+
+// Test for these with [errors.Is].
+var (
+	// ErrNotFound is how the loader of [Cache.Fetch] says that there is no such record, and what Fetch then returns.
+	ErrNotFound = engine.ErrNotFound
+	// ErrInvalidKey is wrapped by [Key.Err].
+	ErrInvalidKey = key.ErrInvalid
+	// ErrTooLarge is the error of setting a value that takes more than an eighth of [Config.MaxBytes].
+	ErrTooLarge = engine.ErrTooLarge
+	// ErrClosed is the error of a write or a fetch after [Store.Close].
+	ErrClosed = task.ErrClosed
 )
 
 // Options is the settings of a [Cache]. The zero value works.
@@ -104,17 +117,14 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	options := engine.Options[V]{
+	c, err := engine.New(s.inner(), name, engine.Options[V]{
 		Durations: engine.Durations{
 			TTL: o.TTL, NotFoundTTL: o.NotFoundTTL, Jitter: o.Jitter, Lease: o.Lease,
 			StaleFor: o.StaleFor, StaleIfError: o.StaleIfError, LoadTimeout: o.LoadTimeout,
 		},
-		Size: o.Size, Clone: o.Clone, Equal: o.Equal, Codec: o.Codec, Version: o.Version,
-	}
-	if o.Remote != nil {
-		options.Remote = remoteAdapter{o.Remote}
-	}
-	c, err := engine.New(s.inner(), name, options)
+		Size: o.Size, Clone: o.Clone, Equal: o.Equal,
+		Remote: o.Remote, Codec: o.Codec, Version: o.Version,
+	})
 	return (*Cache[V])(c), err
 }
 

@@ -8,15 +8,16 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 // A Scope names something that values can depend on and that can be touched: a tenant, an outside API, the comments
-// of one post. It is plain text of up to 64 KiB, so that any language can touch it. Scopes that start with
+// of one post. It is a string of up to 64 KiB, so that any language can touch it. Scopes that start with
 // "gencache:" are the store's own. The spellings of a UUID in a scope, such as upper and lower case, count as one.
-type Scope string
+type Scope = api.Scope
 
 // ScopeOf returns the scope "kind/id". The ids 42 and "42" give the same one, and a UUID is spelled in lower case
 // with dashes.
@@ -57,12 +58,13 @@ func (s *Store) Generation(scope Scope) Key { return Key(*s.inner().Generation(s
 // With a [Log], a nil error means that every process follows within [Config.MaxLag], and usually within
 // milliseconds. After an error the touch holds in this process, and is sent again until it arrives.
 func (s *Store) Touch(ctx context.Context, scopes ...Scope) error {
-	return s.inner().Touch(ctx, convertText[string](scopes))
+	return s.inner().Touch(ctx, scopes)
 }
 
 // Sync waits until every touch that succeeded anywhere before the call holds in this process. Use it to let a user
 // read their own write on another process. If the [Log] cannot be read, Sync returns that error and does not try
-// again; after three timeouts it fails at once, until the Log answers. Concurrent calls share their reads. Without a Log it returns at once.
+// again; after three timeouts it fails at once, until the Log answers. Concurrent calls share their reads. Without a
+// Log it returns at once.
 func (s *Store) Sync(ctx context.Context) error { return s.inner().Sync(ctx) }
 
 // DependOn makes the value that is being loaded depend on scopes, as if they were in its key. A touch counts from

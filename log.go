@@ -3,6 +3,8 @@ package gencache
 import (
 	"context"
 	"time"
+
+	"github.com/gencache/gencache/internal/api"
 )
 
 // A Log is an ordered record of touches, shared by every process. It numbers them 1, 2, 3... within an epoch.
@@ -24,12 +26,12 @@ type Log interface {
 	Read(ctx context.Context, after Position, wait time.Duration) (Page, error)
 }
 
-// A Position is a place in a [Log].
-type Position struct{ Epoch, Seq uint64 }
+// A Position is a place in a [Log]. It is a struct of two uint64 fields, Epoch and Seq.
+type Position = api.Position
 
-// A Page is a run of touches read from a [Log].
-type Page struct {
-	From   Position // where the run starts; unless it is the position asked for, there was a gap or a new epoch
-	Head   Position // the end of the log, in the same epoch
-	Scopes []Scope  // Scopes[i] is at From.Seq+1+i
-}
+// A Page is a run of touches read from a [Log]. It is a struct of
+//
+//	From   Position // where the run starts; unless it is the position asked for, there was a gap or a new epoch
+//	Head   Position // the end of the log, in the same epoch
+//	Scopes []Scope  // Scopes[i] is at From.Seq+1+i
+type Page = api.Page

@@ -57,9 +57,11 @@ func (c *Cache[V]) GetMulti(ctx context.Context, keys []Key) Results[V] {
 
 // SetMulti is [Cache.Set] for many items, with one remote write. It stores the valid items and reports the others.
 func (c *Cache[V]) SetMulti(ctx context.Context, items []Item[V]) error {
-	return c.inner().Set(ctx, convertEach(items, func(item Item[V]) engine.Write[V] {
-		return engine.Write[V]{Key: key.Key(item.Key), Value: item.Value, TTL: item.TTL}
-	}))
+	writes := make([]engine.Write[V], len(items))
+	for i, item := range items {
+		writes[i] = engine.Write[V]{Key: key.Key(item.Key), Value: item.Value, TTL: item.TTL}
+	}
+	return c.inner().Set(ctx, writes)
 }
 
 // FetchMulti returns a value for each record. It reads all their keys at once, calls load once for those that

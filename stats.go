@@ -43,13 +43,22 @@ type CacheStats struct {
 
 // Stats returns the counters of the store and its caches.
 func (s *Store) Stats() Stats {
-	in := s.inner().Stats()
-	out := Stats{
-		Bytes: in.Bytes, MaxBytes: in.MaxBytes, RemoteErrors: in.RemoteErrors, LogErrors: in.LogErrors,
-		LogLag: in.LogLag, UnsentTouches: in.UnsentTouches, Caches: make(map[string]CacheStats, len(in.Caches)),
+	store := s.inner()
+	stats := Stats{RemoteErrors: store.RemoteErrors(), Caches: map[string]CacheStats{}}
+	stats.Bytes, stats.MaxBytes = store.Bytes()
+	stats.LogLag, stats.LogErrors, stats.UnsentTouches = store.LogStats()
+	for name, c := range store.Counters() {
+		cache := CacheStats{
+			Hits: c.Hits.Load(), RemoteHits: c.RemoteHits.Load(), StaleHits: c.StaleHits.Load(), Misses: c.Misses.Load(),
+			Loads: c.Loads.Load(), LoadErrors: c.LoadErrors.Load(), LoadTime: time.Duration(c.LoadTime.Load()),
+			SharedLoads: c.SharedLoads.Load(), CodecErrors: c.CodecErrors.Load(), Evictions: c.Evictions.Load(),
+			Verified: c.Verified.Load(), Mismatches: c.Mismatches.Load(),
+		}
+		if store.Err() == nil { // Close drops the entries without counting them out
+			cache.Entries = c.Entries.Load()
+			cache.Bytes = c.Bytes.Load()
+		}
+		stats.Caches[name] = cache
 	}
-	for name, c := range in.Caches {
-		out.Caches[name] = CacheStats(c)
-	}
-	return out
+	return stats
 }

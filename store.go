@@ -48,13 +48,11 @@ func NewStore(c Config) (*Store, error) {
 	}
 	config := engine.Config{
 		MaxBytes:      cmp.Or(c.MaxBytes, 64<<20),
+		Log:           c.Log,
 		MaxLag:        cmp.Or(c.MaxLag, 5*time.Second),
 		RemoteTimeout: cmp.Or(c.RemoteTimeout, 250*time.Millisecond),
 		Logger:        cmp.Or(c.Logger, slog.Default()),
 		VerifyRate:    c.VerifyRate,
-	}
-	if c.Log != nil {
-		config.Log = logAdapter{c.Log}
 	}
 	return (*Store)(engine.NewStore(config)), nil
 }

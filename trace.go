@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/event"
 )
@@ -44,15 +45,12 @@ func (s *Store) Observe(o Observer) (stop func()) {
 	return s.inner().Observe(inner)
 }
 
+// publicEvent converts e. An Event holds a Key, which the internal packages cannot name, so it can be no alias.
 func publicEvent(e *event.Event) Event {
-	public := Event{
-		Kind: EventKind(e.Kind), Cache: e.Cache, Partial: e.Partial, Key: Key(e.Key),
-		Reason: Reason(e.Reason), Scope: Scope(e.Scope), Keys: e.Keys, Duration: e.Duration, Err: e.Err,
+	return Event{
+		Kind: e.Kind, Cache: e.Cache, Key: Key(e.Key), Partial: e.Partial, Reason: e.Reason, Scope: Scope(e.Scope),
+		Keys: e.Keys, Duration: e.Duration, Err: e.Err, Mismatch: e.Mismatch,
 	}
-	if m := e.Mismatch; m != nil {
-		public.Mismatch = &Mismatch{Age: m.Age, Scopes: convertText[Scope](m.Scopes), Path: m.Path}
-	}
-	return public
 }
 
 // An Event is one step of a read. It is about one key, or about one call for a batch of them.
@@ -72,47 +70,67 @@ type Event struct {
 	Mismatch *Mismatch // for EventMismatch
 }
 
-// EventKind says what an [Event] reports. Later releases may add kinds.
-type EventKind string
+// EventKind is a string that says what an [Event] reports. Later releases may add kinds.
+type EventKind = event.Kind
 
 // Each key that is read gets one of the first four. The next two, or a stale hit, may follow a miss.
 const (
-	EventHit       = EventKind(event.Hit)       // answered from memory
-	EventRemoteHit = EventKind(event.RemoteHit) // answered from the Remote
-	EventStaleHit  = EventKind(event.StaleHit)  // answered with an expired value, under StaleFor or StaleIfError
-	EventMiss      = EventKind(event.Miss)      // Reason says why memory had no answer
-	EventShared    = EventKind(event.Shared)    // another caller's load answered
-	EventNotStored = EventKind(event.NotStored) // loaded, but Reason kept it out of the cache
+	EventHit       EventKind = event.Hit       // answered from memory
+	EventRemoteHit EventKind = event.RemoteHit // answered from the Remote
+	EventStaleHit  EventKind = event.StaleHit  // answered with an expired value, under StaleFor or StaleIfError
+	EventMiss      EventKind = event.Miss      // Reason says why memory had no answer
+	EventShared    EventKind = event.Shared    // another caller's load answered
+	EventNotStored EventKind = event.NotStored // loaded, but Reason kept it out of the cache
 
-	EventLoad        = EventKind(event.Load)        // one call of a loader, or one level of a tree
-	EventRemoteRead  = EventKind(event.RemoteRead)  // one read of the Remote
-	EventRemoteWrite = EventKind(event.RemoteWrite) // one write to the Remote
+	EventLoad        EventKind = event.Load        // one call of a loader, or one level of a tree
+	EventRemoteRead  EventKind = event.RemoteRead  // one read of the Remote
+	EventRemoteWrite EventKind = event.RemoteWrite // one write to the Remote
 
-	EventMismatch = EventKind(event.Mismatch) // verification found that a hit was wrong
+	EventMismatch EventKind = event.Mismatch // verification found that a hit was wrong
 )
 
-// A Reason says, in a few words, why a key missed or its value was not stored. Later releases may add reasons.
-type Reason string
+// A Reason is a string that says, in a few words, why a key missed or its value was not stored. Later releases may add
+// reasons.
+type Reason = event.Reason
 
 // The reasons that an EventMiss or an EventNotStored gives. ReasonDontStore also stands for a value whose
 // dependencies are not all known: its loader ran past LoadTimeout, or it holds a value of another store.
 const (
-	ReasonAbsent        = Reason(event.Absent)        // never stored, evicted, or deleted here
-	ReasonOtherVersion  = Reason(event.OtherVersion)  // memory holds, or the loader gave, another version
-	ReasonTouched       = Reason(event.Touched)       // Event.Scope was touched
-	ReasonDeleted       = Reason(event.Deleted)       // by Delete, or by a Set in another process
-	ReasonCleared       = Reason(event.Cleared)       // by Clear
-	ReasonExpired       = Reason(event.Expired)       // past its TTL or deadline
-	ReasonTooLarge      = Reason(event.TooLarge)      // over an eighth of MaxBytes
-	ReasonForgotten     = Reason(event.Forgotten)     // older than the touches that are remembered, or the Log lost some
-	ReasonLogUnheard    = Reason(event.LogUnheard)    // the Log has been away for MaxLag
-	ReasonOutdatedKey   = Reason(event.OutdatedKey)   // the key holds an old generation of Event.Scope
-	ReasonInvalidKey    = Reason(event.InvalidKey)    // see Key.Err
-	ReasonBypassed      = Reason(event.Bypassed)      // by Bypass
-	ReasonDontStore     = Reason(event.DontStore)     // it, or a value inside it, is for one caller only
-	ReasonEnclosesStale = Reason(event.EnclosesStale) // it was built from a stale hit
+	ReasonAbsent        Reason = event.Absent        // never stored, evicted, or deleted here
+	ReasonOtherVersion  Reason = event.OtherVersion  // memory holds, or the loader gave, another version
+	ReasonTouched       Reason = event.Touched       // Event.Scope was touched
+	ReasonDeleted       Reason = event.Deleted       // by Delete, or by a Set in another process
+	ReasonCleared       Reason = event.Cleared       // by Clear
+	ReasonExpired       Reason = event.Expired       // past its TTL or deadline
+	ReasonTooLarge      Reason = event.TooLarge      // over an eighth of MaxBytes
+	ReasonForgotten     Reason = event.Forgotten     // older than the touches that are remembered, or the Log lost some
+	ReasonLogUnheard    Reason = event.LogUnheard    // the Log has been away for MaxLag
+	ReasonOutdatedKey   Reason = event.OutdatedKey   // the key holds an old generation of Event.Scope
+	ReasonInvalidKey    Reason = event.InvalidKey    // see Key.Err
+	ReasonBypassed      Reason = event.Bypassed      // by Bypass
+	ReasonDontStore     Reason = event.DontStore     // it, or a value inside it, is for one caller only
+	ReasonEnclosesStale Reason = event.EnclosesStale // it was built from a stale hit
 
-	ReasonEnclosesNotFound = Reason(event.EnclosesNotFound) // a versioned record in it was missing, and there is no NotFoundTTL
-	ReasonUntracked        = Reason(event.Untracked)        // it made a query that package sqllog cannot track; see Event.Err
-	ReasonReplicaBehind    = Reason(event.ReplicaBehind)    // it was read from a replica that had not seen one of its touches
+	ReasonEnclosesNotFound Reason = event.EnclosesNotFound // a versioned record in it was missing, and there is no NotFoundTTL
+	ReasonUntracked        Reason = event.Untracked        // it made a query that package sqllog cannot track; see Event.Err
+	ReasonReplicaBehind    Reason = event.ReplicaBehind    // it was read from a replica that had not seen one of its touches
 )
+
+// Verify returns a context in which every fetch that hits also runs its loader, and compares the two values with
+// [Options.Equal]. It is meant for tests; [Config.VerifyRate] does the same in production.
+//
+// The loader runs on the caller's goroutine, once for a whole batch. If it fails, the hit stands. If it gives something
+// else, the caller gets that. Unless a touch explains the difference, it is reported as an [EventMismatch] and logged,
+// the entry is deleted, and its scopes are touched. Of nested values only the innermost wrong one is reported.
+//
+// An entry that only a TTL keeps fresh may differ by design, and is skipped. So is a stale hit.
+func Verify(ctx context.Context) context.Context { return engine.Verify(ctx) }
+
+// A Mismatch describes a cached value that its loader no longer gives, and holds nothing of either. It is a struct of
+//
+//	Age    time.Duration // since the value's load began; 0 if that is unknown, as for a value from a Remote
+//	Scopes []Scope       // that the value depended on
+//	Path   string        // to the first difference, such as ".Author.Name"
+//
+// Path is empty if the values differ as a whole, if only one was found, or if [Options.Equal] compared them.
+type Mismatch = api.Mismatch

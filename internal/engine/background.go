@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
+	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
 )
@@ -27,7 +29,9 @@ func (w *Background) ParentCaller() *flight.Caller { return &w.caller }
 // AddCaller makes b one of the callers of w, which has not begun.
 func (b *batch) AddCaller(w *Background) {
 	if !w.started {
-		w.started, w.outermostStart, w.inherited = true, b.outermostStart, deps.None
+		w.started = true
+		w.outermostStart = b.outermostStart
+		w.inherited = deps.None
 	}
 	w.outermostStart.Time = min(w.outermostStart.Time, b.outermostStart.Time)
 	if b.outermostStart.Tick < w.outermostStart.Tick {
@@ -52,20 +56,12 @@ func (c *Cache[V]) BeginBackground(ctx context.Context, w *Background) *Batch[V]
 	own.request = request{refresh: w.Refresh, trace: w.Trace}
 	r := Reader[V]{cache: c, request: &own.request, loads: true}
 	b := r.Begin(own)
-	b.outermostStart, b.inherited, b.caller.Parent, b.quiet = w.outermostStart, w.inherited, w, w.Refresh
+	b.outermostStart = w.outermostStart
+	b.inherited = w.inherited
+	b.caller.Parent = w
+	b.quiet = w.Refresh
 	b.skipVerification = true
 	return b
-}
-
-// InRefresh reports whether the batch is a refresh, or nested in one.
-func (b *batch) InRefresh() bool { return b.request != nil && b.request.refresh }
-
-// Trace returns the function that the caller's events go to, or nil.
-func (b *batch) Trace() func(event.Event) {
-	if b.request == nil {
-		return nil
-	}
-	return b.request.trace
 }
 
 // TakeAnswered reports and returns the items that Claim has answered, and leaves Run only the others. Run can then go
@@ -79,6 +75,36 @@ func (b *Batch[V]) TakeAnswered() (answered []*Item[V]) {
 
 // KeepOwned leaves Run only the items whose calls the batch owns, and returns how many those are.
 func (b *Batch[V]) KeepOwned() int {
-	b.claimed = Where(b.claimed, func(it *Item[V]) bool { return it.owner })
+	b.claimed = Where(b.claimed, func(it *Item[V]) bool { return it.owner.running() })
 	return len(b.claimed)
+}
+
+// MayDelegate reports whether a background batch may load, for this caller, the items that Classify has left NeedsLoad.
+func (b *Batch[V]) MayDelegate(items []*Item[V]) bool {
+	return b.verify == verifyOff && !slices.ContainsFunc(items, func(it *Item[V]) bool {
+		// A load that needs a key which is being loaded may be needing itself. Only the caller's own batch can see that.
+		return it.State == NeedsLoad && (it.lookup.uncacheable || b.outer != nil && b.c.loading(&it.Key))
+	})
+}
+
+func (c *Cache[V]) loading(k *key.Key) bool {
+	c.calls.Lock()
+	defer c.calls.Unlock()
+	return c.calls.Running(k) != nil
+}
+
+// CopyResult gives an item the answer that a background batch got for it. shared says that another caller had asked
+// for it first. The value was then loaded from that caller's record, which may be older than a touch that this caller
+// must see. So it is checked like any other caller's result, and the item stays as it is if that fails.
+func (b *Batch[V]) CopyResult(it, from *Item[V], shared bool) {
+	loaded := from.lookup.hit == nil
+	if shared && loaded && !b.c.store.rules.MayTake(b.c.subject(&it.Key, from.Scopes), &from.Loaded, b.readStart) {
+		return
+	}
+	it.State = Done
+	it.outcome = from.outcome
+	if shared {
+		b.c.counters.Misses.Add(1)
+		b.c.counters.SharedLoads.Add(1)
+	}
 }

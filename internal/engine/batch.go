@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gencache/gencache/internal/engine/flight"
+	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
@@ -15,39 +16,48 @@ type Loader[V any] interface {
 	// Load is given the items that neither the cache nor another caller answers. It calls the user's code through
 	// Batch.CallLoader, and may add the items that these need to the batch.
 	Load(missed []*Item[V]) error
+	// HasCompleted reports whether Completed has work to do.
+	HasCompleted() bool
 	// Completed returns the items given to Load that now have their value or their error, each once.
 	Completed() ([]*Item[V], error)
 	// Answered is told of items that are Done, whatever answered them.
 	Answered(items []*Item[V]) error
 }
 
-// Run takes the batch's items through the load path until all are Done. It is the only function that does, for
-// fetches, refreshes, batchers, trees and fragments alike.
+// Run takes the batch's items through steps 3 to 7 of a read, until all are Done. It is the only function that does,
+// for fetches, refreshes, batchers, trees and fragments alike.
 //
-// Each round takes the first step that has work. So a batch waits for others only once it has finished all that it
-// can, which matters because they may be waiting for it.
+// Each round takes the first step that has work. Waiting for others comes last, because they may be waiting for this
+// batch.
 func (b *Batch[V]) Run(l Loader[V]) error {
 	defer b.abandon() // after an error or a panic, waiters take over what this batch had claimed
 	for {
-		b.Claim()
-		items, err := drain(&b.claimed), error(nil)
-		if len(items) > 0 {
-			b.readRemote(items)
-			b.acquireLeases(items)
-			b.Report(items)
-		} else if items, err = l.Completed(); len(items) > 0 {
-			b.finish(items)
-		} else if err != nil {
-			return err
-		} else if items = drain(&b.leasedElsewhere); len(items) > 0 {
-			b.awaitLeases(items)
-		} else if items = drain(&b.joined); len(items) > 0 {
-			b.awaitCalls(items)
-		} else {
+		var handled []*Item[V]
+		var err error
+		switch {
+		case len(b.unclaimed) > 0:
+			b.Claim()
+		case len(b.claimed) > 0:
+			handled = drain(&b.claimed)
+			b.readRemote(handled)
+			b.acquireLeases(handled)
+			b.Report(handled)
+		case len(b.missed) > 0:
+			err = l.Load(drain(&b.missed))
+		case l.HasCompleted():
+			handled, err = l.Completed()
+			b.finish(handled)
+		case len(b.leasedElsewhere) > 0:
+			handled = drain(&b.leasedElsewhere)
+			b.awaitLeases(handled)
+		case len(b.joined) > 0:
+			handled = drain(&b.joined)
+			b.awaitCalls(handled)
+		default:
 			return nil
 		}
-		if err == nil {
-			err = b.route(items, l)
+		if err == nil && len(handled) > 0 {
+			err = b.route(handled, l)
 		}
 		if err != nil {
 			return err
@@ -55,19 +65,16 @@ func (b *Batch[V]) Run(l Loader[V]) error {
 	}
 }
 
-// route passes each item on to the step that its state calls for.
+// route queues each item for the step that its state calls for, and gives the loader those that are Done.
 func (b *Batch[V]) route(items []*Item[V], l Loader[V]) error {
-	inState := byState(items)
-	extend(&b.unclaimed, inState[Unclaimed])
-	extend(&b.joined, inState[Joined])
-	extend(&b.leasedElsewhere, inState[LeasedElsewhere])
-	if err := l.Answered(inState[Done]); err != nil {
-		return err
+	done := InState(items, Done)
+	if len(done) < len(items) {
+		extend(&b.unclaimed, InState(items, Unclaimed))
+		extend(&b.missed, InState(items, NeedsLoad))
+		extend(&b.leasedElsewhere, InState(items, LeasedElsewhere))
+		extend(&b.joined, InState(items, Joined))
 	}
-	if missed := inState[NeedsLoad]; len(missed) > 0 {
-		return l.Load(missed)
-	}
-	return nil
+	return l.Answered(done)
 }
 
 // Batch is one call's way through the load path. One goroutine uses it at a time.
@@ -88,7 +95,7 @@ type Batch[V any] struct {
 	skipVerification bool
 
 	// The items that wait for a step of Run.
-	unclaimed, claimed, joined, leasedElsewhere []*Item[V]
+	unclaimed, claimed, missed, leasedElsewhere, joined []*Item[V]
 
 	owned  []*Item[V] // all whose calls it has started
 	leases leases
@@ -110,8 +117,8 @@ type batch struct {
 
 	// readStart is when this call began. It must see every touch from before then.
 	readStart validity.Moment
-	// outermostStart is when the outermost load began. That load may have read data then and handed it down, so everything that
-	// is loaded here counts as that old.
+	// outermostStart is when the outermost load began. That load may have read data then and handed it down, so
+	// everything that is loaded here counts as that old.
 	outermostStart validity.Moment
 	// inherited has the position of a replica from which such data came.
 	inherited deps.Deps
@@ -121,16 +128,19 @@ type batch struct {
 // around it.
 func (r *Reader[V]) Begin(ctx context.Context) *Batch[V] {
 	c := r.cache
-	b := &Batch[V]{c: c, readOnly: !r.loads}
-	b.cache, b.ctx, b.request, b.verify = &c.core, ctx, r.request, r.verify
-	b.readStart, b.otherProcesses = c.store.rules.Now(), &c.store.otherProcesses
-	b.outermostStart, b.inherited = b.readStart, deps.None
-	if b.outer = r.request.running(); b.outer == nil {
+	now := c.store.rules.Now()
+	b := &Batch[V]{c: c, readOnly: !r.loads, batch: batch{
+		cache: &c.core, ctx: ctx, request: r.request, verify: r.verify, outer: r.request.running(),
+		otherProcesses: &c.store.otherProcesses, readStart: now, outermostStart: now, inherited: deps.None,
+	}}
+	if b.outer == nil {
 		return b
 	}
 	outer := b.outer.load.batch
-	b.depth, b.caller.Parent, b.otherProcesses = outer.depth+1, &b.batch, outer.otherProcesses
-	if outer.cache.store == c.store {
+	b.depth = outer.depth + 1
+	b.caller.Parent = &b.batch
+	b.otherProcesses = outer.otherProcesses
+	if outer.cache.store == c.store { // another store's ticks and positions mean nothing here
 		b.outermostStart = outer.outermostStart
 		b.inherited.ReadAt(b.outer.load.replica)
 		b.inherited.ReadAt(b.outer.collector.Replica())
@@ -152,6 +162,20 @@ func (b *Batch[V]) Add(items ...*Item[V]) { extend(&b.unclaimed, items) }
 
 // Context returns the caller's context.
 func (b *batch) Context() context.Context { return b.ctx }
+
+// Bypassed reports whether the caller's context is under Bypass.
+func (b *batch) Bypassed() bool { return b.request != nil && b.request.bypass }
+
+// InRefresh reports whether the batch is a refresh, or nested in one.
+func (b *batch) InRefresh() bool { return b.request != nil && b.request.refresh }
+
+// Trace returns the function that the caller's events go to, or nil.
+func (b *batch) Trace() func(event.Event) {
+	if b.request == nil {
+		return nil
+	}
+	return b.request.trace
+}
 
 // Err says why the batch cannot load.
 func (b *batch) Err() error {

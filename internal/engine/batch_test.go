@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity/deps"
 )
@@ -44,6 +45,8 @@ func (l *stepLoader) Load(missed []*Item[int]) error {
 	l.loaded = missed
 	return err
 }
+
+func (l *stepLoader) HasCompleted() bool { return len(l.loaded) > 0 }
 
 func (l *stepLoader) Completed() ([]*Item[int], error) { return drain(&l.loaded), nil }
 
@@ -124,7 +127,7 @@ func TestACallThatFinishedAfterTheLookupIsNotRepeated(t *testing.T) {
 		b, items := r.Begin(t.Context()), []*Item[int]{{Key: *rowKey(1)}}
 		b.Classify(items)
 		start(c, atOnce, 1)
-		items[0].call.Key = &items[0].Key
+		items[0].owner.call.Key = &items[0].Key
 		b.startOrJoin(items)
 		require.Equal(t, NeedsLoad, items[0].State)
 		b.recheckMemory(items)
@@ -137,7 +140,7 @@ func TestAValueThatWasOvertakenDuringItsLoadIsNotStored(t *testing.T) {
 	for name, overtake := range map[string]func(context.Context, *Cache[int]) error{
 		"by a touch": func(ctx context.Context, c *Cache[int]) error {
 			defer deps.From(ctx).DependOn("s")
-			return c.store.Touch(ctx, []string{"s"})
+			return c.store.Touch(ctx, []api.Scope{"s"})
 		},
 		"by a Delete": func(ctx context.Context, c *Cache[int]) error {
 			return c.Delete(ctx, 1, func(int) *key.Key { return rowKey(1) })
@@ -150,7 +153,7 @@ func TestAValueThatWasOvertakenDuringItsLoadIsNotStored(t *testing.T) {
 			onCache(t, func(t *testing.T, c *Cache[int]) {
 				_, err := run(c, func(ctx context.Context) error { return overtake(ctx, c) }, 1)
 				require.NoError(t, err)
-				h, _ := c.find(rowKey(1))
+				h, _ := c.find(c.newest(rowKey(1)), rowKey(1))
 				assert.True(t, h == nil || entryOf[int](h).value == 9)
 			})
 		})
@@ -166,9 +169,8 @@ func TestABatchOfMoreThanOneLocksWorthIsOneLoad(t *testing.T) {
 		start(c, afterASecond(nil), ids...)
 		_, err := run(c, atOnce, ids...)
 		require.NoError(t, err)
-		totals := c.counters.Totals()
-		assert.EqualValues(t, 1, totals.Loads)
-		assert.EqualValues(t, len(ids), totals.SharedLoads)
+		assert.EqualValues(t, 1, c.counters.Loads.Load())
+		assert.EqualValues(t, len(ids), c.counters.SharedLoads.Load())
 	})
 }
 

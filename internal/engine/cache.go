@@ -28,12 +28,13 @@ type Options[V any] struct {
 	Size    func(V) int64
 	Clone   func(V) V
 	Equal   func(a, b V) bool
-	Remote  remote.Server // an remote.Leaser if Lease is set
+	Remote  remote.Server // a remote.Leaser if Lease is set
 	Codec   codec.Codec[V]
 	Version string
 }
 
-// core is the part of a cache that does not depend on its value type.
+// core is the part of a cache that does not depend on its value type. It exports no method, because the public Cache
+// would get it too.
 type core struct {
 	store     *Store
 	scope     uint64 // the hash of the scope that Clear touches; also sets this cache's identities apart
@@ -64,7 +65,7 @@ type Cache[V any] struct {
 // New adds a cache to s.
 func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 	c := &Cache[V]{size: o.Size, clone: o.Clone, equal: o.Equal}
-	c.store, c.name, c.scope, c.durations = s, strings.Clone(name), touch.Hash(touch.CacheScope(name)), o.Durations
+	c.core = core{store: s, name: strings.Clone(name), scope: touch.Hash(touch.CacheScope(name)), durations: o.Durations}
 	if o.Remote != nil {
 		if err := c.setFormat(&o); err != nil {
 			return nil, c.wrap(err)
@@ -76,10 +77,10 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 	if err := s.Err(); err != nil {
 		return nil, err
 	}
-	if s.caches[name] != nil {
+	if s.counters[name] != nil {
 		return nil, fmt.Errorf("gencache: the name %q is in use; create each cache once and keep it", name)
 	}
-	s.caches[c.name] = &c.core
+	s.counters[c.name] = &c.counters
 	if o.Remote != nil {
 		c.link = s.link(o.Remote)
 	}
@@ -189,13 +190,13 @@ func (c *Cache[V]) Check() error {
 	if err := c.store.memory.Check(); err != nil {
 		return err
 	}
-	stats := c.store.Stats()
-	var bytes int64
-	for _, cache := range stats.Caches {
-		bytes += cache.Bytes
+	used, _ := c.store.Bytes()
+	var counted int64
+	for _, counters := range c.store.Counters() {
+		counted += counters.Bytes.Load()
 	}
-	if bytes != stats.Bytes {
-		return fmt.Errorf("the caches count %d bytes, and memory %d", bytes, stats.Bytes)
+	if counted != used && c.store.Err() == nil {
+		return fmt.Errorf("the caches count %d bytes, and memory %d", counted, used)
 	}
 	callbacks := c.callbacks.Len()
 	c.calls.Lock()

@@ -35,12 +35,13 @@ type change[V any] struct {
 	ownTTL    bool
 }
 
-func (o *changes[V]) set(c *Cache[V], k *key.Key, remoteKey string, e *entry[V]) (added *change[V]) {
-	if c.link == nil || e.meta.kind == tooLargeMarker || !c.store.rules.Shareable(e.subject()) {
-		return nil
+// set adds a change that stores an entry, and reports whether the entry may go to the remote.
+func (o *changes[V]) set(c *Cache[V], ch change[V]) bool {
+	if c.link == nil || ch.entry.meta.kind == tooLargeMarker || !c.store.rules.Shareable(ch.entry.subject()) {
+		return false
 	}
-	o.list = append(o.list, change[V]{key: k, remoteKey: remoteKey, entry: e})
-	return &o.list[len(o.list)-1]
+	o.list = append(o.list, ch)
+	return true
 }
 
 func (o *changes[V]) remove(c *Cache[V], k *key.Key) {
@@ -52,7 +53,8 @@ func (o *changes[V]) remove(c *Cache[V], k *key.Key) {
 // writeRemote sends the changes of a load, and gives up the leases of its items.
 func (b *Batch[V]) writeRemote(out *changes[V], items []*Item[V]) {
 	if b.c.link != nil {
-		out.release, out.holder = b.endLeases(items), b.leases.holder
+		out.release = b.endLeases(items)
+		out.holder = b.leases.holder
 		_ = b.c.send(b.remoteContext(), out, b.outermostStart.Position) // a lost write costs only a miss
 	}
 }
@@ -75,7 +77,9 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []remote.Ite
 	if len(out.list) == 0 {
 		return nil, nil
 	}
-	now, spare, seen := c.store.clock.Now(), spareScopes, map[string]bool{}
+	now := c.store.clock.Now()
+	spare := spareScopes
+	seen := map[string]bool{}
 	for _, ch := range slices.Backward(out.list) { // the last change to a key wins
 		if ch.remoteKey == "" {
 			ch.remoteKey = c.format.Key(ch.key)
@@ -90,7 +94,8 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []remote.Ite
 			continue
 		}
 		scopes, visited, fits := e.meta.scopes.Names(scopesPerValue + spare)
-		if spare -= max(visited-scopesPerValue, 0); !fits {
+		spare -= max(visited-scopesPerValue, 0)
+		if !fits {
 			continue
 		}
 		item, err := c.format.Seal(ch.remoteKey, &remote.Record[V]{

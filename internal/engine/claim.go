@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,12 +30,14 @@ func (b *Batch[V]) claim(items []*Item[V]) {
 	if b.readOnly {
 		return
 	}
-	needCall := Where(items, func(it *Item[V]) bool { return it.State == NeedsLoad && !it.uncacheable && !it.loadAlone })
+	needCall := Where(items, func(it *Item[V]) bool {
+		return it.State == NeedsLoad && !it.lookup.uncacheable && !it.loadsAlone
+	})
 	for _, it := range needCall {
-		it.call.Key = b.callKey(it)
+		it.owner.call.Key = b.callKey(it)
 	}
 	for chunk := range slices.Chunk(needCall, perLock) {
-		for len(chunk) > 0 {
+		for len(chunk) > 0 { // what has joined a call of no use goes round again
 			b.startOrJoin(chunk)
 			b.recheckMemory(InState(chunk, NeedsLoad))
 			chunk = Where(chunk, func(it *Item[V]) bool { return it.State == Joined && !b.mayJoin(it) })
@@ -46,41 +49,49 @@ func (b *Batch[V]) claim(items []*Item[V]) {
 // Classify makes each item Done if memory answers it or it cannot be loaded, and NeedsLoad otherwise.
 func (b *Batch[V]) Classify(items []*Item[V]) {
 	var now clock.Reading
-	c, batchErr, bypassed := b.c, b.Err(), b.cache.bypassed(b.request)
+	batchErr := b.Err()
+	bypassed := b.c.bypassed(b.request)
 	for _, it := range items {
-		k, err := &it.Key, batchErr
 		it.reset()
-		it.State, it.looked, it.uncacheable = NeedsLoad, true, true
-		switch it.miss = c.store.rules.Key(k); {
-		case !it.miss.Valid():
-			it.MakePrivate(event.OutdatedKey)
-		case !k.Valid():
-			it.miss.Reason, err = event.InvalidKey, k.Err()
-		case bypassed:
-			it.miss.Reason = event.Bypassed
-			if b.request == nil || !b.request.bypass { // SetBypass came on while the load around this one was running
-				it.MakePrivate(event.Bypassed)
-			}
-		default:
-			it.uncacheable = false
-			if b.answerFromMemory(it, &now) {
-				continue
-			}
+		it.State = NeedsLoad
+		it.lookup.made = true
+		it.lookup.uncacheable = b.rulesOutCache(it, bypassed)
+		if !it.lookup.uncacheable && b.answerFromMemory(it, &now) {
+			continue
 		}
 		// The key's scopes are propagated at once, so that a caller who considers joining the load around this one can
 		// see that a touch has outdated it.
-		it.Scopes = c.store.sets.OfKey(k)
+		it.Scopes = b.c.store.sets.OfKey(&it.Key)
 		b.Propagate(it)
-		if err != nil {
-			it.State, it.Err = Done, err
+		if it.Err = cmp.Or(it.Key.Err(), batchErr); it.Err != nil {
+			it.State = Done
 		}
 	}
+}
+
+// rulesOutCache reports whether an item's key or its caller keeps it from being read or stored, and notes why.
+func (b *Batch[V]) rulesOutCache(it *Item[V], bypassed bool) bool {
+	it.lookup.miss = b.c.store.rules.Key(&it.Key)
+	switch {
+	case !it.lookup.miss.Valid():
+		it.MakePrivate(event.OutdatedKey)
+	case !it.Key.Valid():
+		it.lookup.miss.Reason = event.InvalidKey
+	case bypassed:
+		it.lookup.miss.Reason = event.Bypassed
+		if !b.Bypassed() { // SetBypass came on while the load around this one was running
+			it.MakePrivate(event.Bypassed)
+		}
+	}
+	return !it.lookup.miss.Valid()
 }
 
 // answerFromMemory answers an item from memory if it can.
 func (b *Batch[V]) answerFromMemory(it *Item[V], now *clock.Reading) bool {
 	h, result := b.c.findValid(&it.Key, now)
-	it.miss, it.expired, it.secondary = result, result.Reason == event.Expired, nil
+	it.lookup.miss = result
+	it.lookup.expired = result.Reason == event.Expired
+	it.variant.key = nil
 	if result.Valid() {
 		it.take(h)
 		return true
@@ -88,13 +99,15 @@ func (b *Batch[V]) answerFromMemory(it *Item[V], now *clock.Reading) bool {
 	if b.Variants != nil {
 		return b.answerFromSecondary(it, now)
 	}
-	return it.expired && b.ServeStale && b.takeStale(it, h, b.c.durations.StaleFor, now)
+	return it.lookup.expired && b.ServeStale && b.takeStale(it, h, b.c.durations.StaleFor, now)
 }
 
+// take answers an item with an entry.
 func (it *Item[V]) take(h *header) {
 	h.Hit()
 	it.outcome = outcome[V]{Value: entryOf[V](h).value, Found: h.found(), Loaded: validity.Loaded{Deps: h.deps()}}
-	it.State, it.hit = Done, h
+	it.State = Done
+	it.lookup.hit = h
 }
 
 var enclosesStale = &deps.Restriction{Reason: event.EnclosesStale}
@@ -106,7 +119,9 @@ func (b *Batch[V]) takeStale(it *Item[V], h *header, grace time.Duration, now *c
 		return false
 	}
 	it.take(h)
-	it.Stale, it.Expires, it.Restriction = true, until, enclosesStale
+	it.Stale = true
+	it.Expires = until
+	it.Restriction = enclosesStale
 	return true
 }
 
@@ -116,14 +131,18 @@ func (b *Batch[V]) startOrJoin(items []*Item[V]) {
 	calls := &b.c.calls
 	calls.Lock()
 	for _, it := range items {
-		if running := calls.Running(it.call.Key); running != nil && running != it.joined {
-			it.State, it.joined, it.promise = Joined, running, calls.Join(running)
+		if running := calls.Running(it.owner.call.Key); running != nil && running != it.waiter.call {
+			it.State = Joined
+			it.waiter.call = running
+			it.waiter.promise = calls.Join(running)
 			continue
 		}
-		it.State, it.owner, it.joined, it.promise = NeedsLoad, true, nil, nil
-		it.progress.outermostStart = &b.outermostStart
-		it.call.Owner, it.call.State = &b.caller, &it.progress
-		calls.Start(&it.call)
+		it.State = NeedsLoad
+		it.waiter.leave()
+		it.owner.progress.outermostStart = &b.outermostStart
+		it.owner.call.Owner = &b.caller
+		it.owner.call.State = &it.owner.progress
+		calls.Start(&it.owner.call)
 	}
 	calls.Unlock()
 	extend(&b.owned, InState(items, NeedsLoad))
@@ -143,7 +162,8 @@ func (b *Batch[V]) recheckMemory(started []*Item[V]) {
 
 // mayJoin reports whether the call that an item has joined is still of use, as far as that is known yet.
 func (b *Batch[V]) mayJoin(it *Item[V]) bool {
-	c, load := b.c, it.joined.State
+	c := b.c
+	load := it.waiter.call.State
 	if !c.store.rules.MayJoin(c.subject(&it.Key, it.Scopes), *load.outermostStart, b.readStart.Time) {
 		return false
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
@@ -19,14 +18,12 @@ import (
 // value whose call is no longer current, because of a Set or a newer load, is dropped. And an entry carries the tick at
 // which its load began, so a touch that comes after these checks still outdates it when it is read.
 func (b *Batch[V]) finish(items []*Item[V]) {
-	c, now := b.c, b.c.store.clock.Now()
-	var replicaChecks map[*deps.Set]bool
+	c := b.c
+	now := c.store.clock.Now()
+	replicaChecks := map[*deps.Set]bool{}
 	for _, it := range items {
 		it.State = Done
 		b.setAge(it, now)
-		if it.Replica != nil && replicaChecks == nil {
-			replicaChecks = map[*deps.Set]bool{}
-		}
 		b.checkReplica(it, replicaChecks)
 	}
 	loaded := Where(items, func(it *Item[V]) bool { return !it.Verifying() })
@@ -40,12 +37,13 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 		recordIsGone := it.Err == nil && !it.Found && (it.Restriction == nil || it.Restriction == enclosesNotFound)
 		switch {
 		case current && it.entry != nil:
-			if out.set(c, it.entryKey(), it.remoteKey, it.entry) != nil && it.redirect != nil {
-				out.list = append(out.list, change[V]{key: &it.Key, entry: it.redirect})
+			shared := out.set(c, change[V]{key: it.entryKey(), remoteKey: it.remoteKey, entry: it.entry})
+			if shared && it.variant.redirect != nil {
+				out.list = append(out.list, change[V]{key: &it.Key, entry: it.variant.redirect})
 			}
 		case current && recordIsGone:
 			// The old value must not come back, either as a stale value or when the log can be read again.
-			if dropped := c.drop(&it.Key); dropped || it.expired {
+			if dropped := c.drop(&it.Key); dropped || it.lookup.expired {
 				out.remove(c, &it.Key)
 			}
 		}
@@ -57,11 +55,17 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 
 // setAge gives a loaded item its age and its deadline.
 func (b *Batch[V]) setAge(it *Item[V], now clock.Time) {
-	it.AsOf, it.Began, it.LoadedAt = b.outermostStart.Tick, b.outermostStart.Time, min(it.LoadedAt, b.outermostStart.Time)
+	it.AsOf = b.outermostStart.Tick
+	it.Began = b.outermostStart.Time
+	it.LoadedAt = min(it.LoadedAt, it.Began)
 	it.ReadAt(b.inherited.Replica)
 	it.Restrict(b.inherited.Restriction)
 	it.hardExpiry = it.Expires
-	if ttl := b.ttlOf(it); ttl > 0 && it.Err == nil {
+	ttl := b.c.durations.TTL
+	if !it.Found {
+		ttl = b.c.durations.NotFoundTTL
+	}
+	if ttl > 0 && it.Err == nil {
 		it.Expires = min(it.hardExpiry, now.Add(b.c.jittered(ttl)))
 	}
 	if ttlOnly(it.Expires, it.Scopes, it.Key.Prefix()) && !it.Verifying() {
@@ -87,11 +91,12 @@ var enclosesNotFound = &deps.Restriction{Reason: event.EnclosesNotFound}
 func (b *Batch[V]) entryFor(it *Item[V], now clock.Time) (e *entry[V]) {
 	c := b.c
 	// An untracked query under Bypass deserves no warning, since nothing would have been stored anyway.
-	if it.Err != nil || it.miss.Reason == event.Bypassed && it.Restriction != nil && it.Restriction.Cause != nil {
+	untracked := it.Restriction != nil && it.Restriction.Cause != nil
+	if it.Err != nil || untracked && it.lookup.miss.Reason == event.Bypassed {
 		return nil
 	}
 	notRemembered := !it.Found && c.durations.NotFoundTTL == 0
-	if it.Restriction == nil && (notRemembered || !it.owner) {
+	if it.Restriction == nil && (notRemembered || !it.owner.running()) {
 		// The caller knows a version of this record, so it exists, and a lagging replica may only lack it yet. Nothing
 		// would outdate a page with that gap, so the page may be kept only as long as the not-found is.
 		if notRemembered && it.Key.Prefix().Versioned() {
@@ -136,37 +141,41 @@ func (b *Batch[V]) publish(items []*Item[V], keep func(it *Item[V], current bool
 	c := b.c
 	for chunk := range slices.Chunk(items, perLock) {
 		nodes := make([]*memory.Node, 0, len(chunk))
+		var wakes []func()
 		c.calls.Lock()
 		for _, it := range chunk {
 			var current bool
-			if it.owner && it.State == Done {
-				it.promise, current = c.calls.Finish(&it.call)
-				it.owner = false
+			if it.owner.running() && it.State == Done {
+				it.owner.call.Owner = nil
+				promise, wasCurrent := c.calls.Finish(&it.owner.call)
+				current = wasCurrent
+				if promise != nil {
+					wakes = append(wakes, func() { promise.Resolve(it.forWaiters()) })
+				}
 			}
-			if kept := keep(it, current); it.entry != nil && kept {
+			if keep(it, current) && it.entry != nil {
 				nodes = append(nodes, &it.entry.Node)
-			} else if it.entry != nil {
+			} else {
 				it.entry.discard()
 			}
 			it.entry = nil
 		}
 		c.put(nodes)
 		c.calls.Unlock()
-
-		for _, it := range chunk {
-			if it.promise != nil {
-				it.promise.Resolve(it.forWaiters())
-				it.promise = nil
-			}
+		for _, wake := range wakes {
+			wake()
 		}
 	}
 }
 
 // forWaiters returns the result of an item's call, or nil if its waiters should claim the key again.
 func (it *Item[V]) forWaiters() *outcome[V] {
-	// If memory answered the item, it will answer the waiters too. They do get a private result, even an abandoned one.
-	// They refuse it, and so learn to load side by side a key whose values are never shared.
-	if it.hit != nil && !it.imported || it.Stale || it.Abandoned && !it.Private() {
+	if it.lookup.hit != nil && !it.imported || it.Stale {
+		return nil // memory has answered the item, and will answer the waiters too
+	}
+	// Waiters do get a private result, even an abandoned one. They refuse it, and so learn that the key's values are
+	// never shared, and are better loaded side by side.
+	if it.Abandoned && !it.Private() {
 		return nil
 	}
 	result := it.outcome
@@ -181,22 +190,16 @@ func (b *Batch[V]) release(items []*Item[V]) {
 // abandon ends the calls that the batch has not finished. Waiters get the item's error if the loader has given it one,
 // and otherwise take over.
 func (b *Batch[V]) abandon() {
-	unfinished := Where(drain(&b.owned), func(it *Item[V]) bool { return it.owner })
+	unfinished := Where(drain(&b.owned), func(it *Item[V]) bool { return it.owner.running() })
 	if len(unfinished) == 0 {
 		return
 	}
 	now := b.c.store.clock.Now()
 	for _, it := range unfinished {
-		it.State, it.Abandoned = Done, it.Abandoned || it.Err == nil
+		it.State = Done
+		it.Abandoned = it.Abandoned || it.Err == nil
 		b.setAge(it, now)
 	}
 	b.release(unfinished)
 	b.writeRemote(&changes[V]{}, unfinished)
-}
-
-func (b *Batch[V]) ttlOf(it *Item[V]) time.Duration {
-	if it.Found {
-		return b.c.durations.TTL
-	}
-	return b.c.durations.NotFoundTTL
 }

@@ -18,9 +18,8 @@ func (c *Cache[V]) Get(ctx context.Context, k *key.Key) (V, bool) {
 		c.counters.Misses.Add(1)
 		return v, false
 	}
-	items := OneItem[V](k)
-	r.peek(ctx, items)
-	it := items[0]
+	it := &Item[V]{Key: *k}
+	r.peek(ctx, []*Item[V]{it})
 	return c.ForCaller(it.Value, it.Found), it.Found
 }
 

@@ -26,16 +26,11 @@ func (c *core) holds(h *header, k *key.Key) bool {
 	return h.meta.cache == c && h.meta.prefix == *k.Prefix() && (text == "" || h.text == text)
 }
 
-// find returns the entry for k, valid or not, and whether it is the newest of k's identity.
-func (c *core) find(k *key.Key) (h *header, newest bool) {
-	return c.findFrom(c.newest(k), k)
-}
-
 // newest returns the entry that has the slot of k's identity, or nil.
 func (c *core) newest(k *key.Key) *header { return headerOf(c.store.memory.Current(c.slot(k))) }
 
-// findFrom is find, given what newest has returned.
-func (c *core) findFrom(h *header, k *key.Key) (_ *header, newest bool) {
+// find returns the entry for k, valid or not, and whether it is the newest of k's identity. h is from newest.
+func (c *core) find(h *header, k *key.Key) (_ *header, newest bool) {
 	if h != nil && c.holds(h, k) {
 		return h, true
 	}
@@ -48,7 +43,9 @@ func (c *core) findFrom(h *header, k *key.Key) (_ *header, newest bool) {
 // surelyAnswers is a quick form of validate, for an entry that holds k. False only means that validate must decide.
 func (c *core) surelyAnswers(h *header, k *key.Key, now *clock.Reading) bool {
 	meta := h.meta
-	if meta.kind == tooLargeMarker || len(meta.generations) != len(k.Gens()) || k.Gens() != "" && meta.generations != k.Gens() {
+	// Most keys have no generations. Comparing the lengths first spares them a call.
+	sameGenerations := len(meta.generations) == len(k.Gens()) && (k.Gens() == "" || meta.generations == k.Gens())
+	if meta.kind == tooLargeMarker || !sameGenerations {
 		return false
 	}
 	return c.store.rules.SurelyValid(validity.Subject{Identity: h.Hash, Cache: c.scope, Scopes: meta.scopes}, &h.Entry, now)
@@ -72,7 +69,7 @@ func (c *core) validate(h *header, newest bool, k *key.Key, now *clock.Reading) 
 // findValid returns the entry for k, if there is one, and why it cannot be served, if so.
 func (c *core) findValid(k *key.Key, now *clock.Reading) (*header, validity.Result) {
 	other := c.newest(k)
-	if h, newest := c.findFrom(other, k); h != nil {
+	if h, newest := c.find(other, k); h != nil {
 		return h, c.validate(h, newest, k, now)
 	}
 	if other != nil {
@@ -101,7 +98,9 @@ type Reader[V any] struct {
 
 // Open makes a zero Reader that of a call with a loader. Returning one instead would copy it, which slows every hit.
 func (r *Reader[V]) Open(ctx context.Context, c *Cache[V]) {
-	r.cache, r.request, r.loads = c, requestOf(ctx), true
+	r.cache = c
+	r.request = requestOf(ctx)
+	r.loads = true
 	if r.request != nil || c.store.suspects != nil {
 		r.verify = c.store.chooseVerification(r.request)
 	}
@@ -129,7 +128,8 @@ func (r *Reader[V]) serve(h *header, k *key.Key) *header {
 	c := &r.cache.core
 	if h == nil || !c.holds(h, k) || !c.surelyAnswers(h, k, &r.now) {
 		var newest bool
-		if h, newest = c.findFrom(h, k); h == nil || !c.validate(h, newest, k, &r.now).Valid() {
+		h, newest = c.find(h, k)
+		if h == nil || !c.validate(h, newest, k, &r.now).Valid() {
 			return nil
 		}
 	}

@@ -23,7 +23,7 @@ const (
 	Done
 )
 
-// Item is one distinct key of a Batch, and what became of it.
+// Item is one distinct key of a Batch, and what became of it. Its exported fields are shared with the Loader.
 type Item[V any] struct {
 	Key      key.Key
 	Index    int           // for the Loader, which finds the item's record by it
@@ -34,37 +34,47 @@ type Item[V any] struct {
 	Stale bool // it was answered with an expired value
 	// Abandoned is set by a Loader whose error is only the caller's own, so that a waiter takes over the load.
 	Abandoned bool
+	// An item that loads alone has no call, so its value is neither shared nor stored.
+	loadsAlone bool
+	rejections uint8 // results of other callers that it could not take
 
-	// What the lookup found.
-	miss     validity.Result
-	hit      *header     // the entry that answered it
-	cached   *outcome[V] // while it is loaded only for verification, the hit that it is compared with
-	expired  bool        // memory or the remote has an expired value for it
-	looked   bool
-	reported bool
+	lookup  lookup[V]
+	owner   owner[V]
+	waiter  waiter[V]
+	variant variant[V]
 
-	// Why it is loaded without a call, and so neither shared nor stored.
-	uncacheable bool // the key or the context rules the cache out
-	loadAlone   bool // waiting for the key's running call would be of no use
-	rejections  uint8
+	entry     *entry[V] // on its way to memory
+	remoteKey string    // of entryKey; computed once
+}
 
-	// As the owner of the key's call.
-	owner    bool
+// lookup is what memory and the remote had for an item.
+type lookup[V any] struct {
+	miss        validity.Result // why memory had no answer
+	hit         *header         // the entry that answered it
+	cached      *outcome[V]     // while it is loaded only for verification, the hit that it is compared with
+	made        bool            // the item has been looked up
+	expired     bool            // there is an expired value for it
+	uncacheable bool            // the key or the context rules the cache out, so its load is neither shared nor stored
+	reported    bool            // it has been counted and traced
+}
+
+// owner is an item's part in a call that its batch has started.
+type owner[V any] struct {
 	call     flight.Call[*progress, outcome[V]]
 	progress progress
-	entry    *entry[V] // on its way to memory
 	lease    leaseState
-
-	// As a waiter.
-	joined  *flight.Call[*progress, outcome[V]]
-	promise *flight.Promise[outcome[V]]
-
-	// In a batch with Variants.
-	secondary *key.Key  // see entryKey
-	redirect  *entry[V] // goes to the remote with its value
-
-	remoteKey string // of entryKey; computed once
 }
+
+// running reports whether the item has a call that has not been finished.
+func (o *owner[V]) running() bool { return o.call.Owner != nil }
+
+// waiter is an item's part in another caller's call.
+type waiter[V any] struct {
+	call    *flight.Call[*progress, outcome[V]]
+	promise *flight.Promise[outcome[V]]
+}
+
+func (w *waiter[V]) leave() { w.call, w.promise = nil, nil }
 
 // outcome is an answer to a key. It is also what a waiter gets.
 type outcome[V any] struct {
@@ -83,36 +93,32 @@ type progress struct {
 	collector      atomic.Pointer[deps.Collector] // nil until the loader is called
 }
 
-// OneItem returns a list with a new item for k, in one allocation.
-func OneItem[V any](k *key.Key) []*Item[V] {
-	one := new(struct {
-		list [1]*Item[V]
-		item Item[V]
-	})
-	one.item.Key, one.list[0] = *k, &one.item
-	return one.list[:]
-}
-
 // NewFailedItem returns an item that is Done with an error.
 func NewFailedItem[V any](k *key.Key, err error) *Item[V] {
-	it := &Item[V]{Key: *k, State: Done}
+	it := &Item[V]{Key: *k}
 	it.reset()
-	it.Err = err
+	it.Fail(err)
 	return it
+}
+
+// Fail makes the item Done with an error.
+func (it *Item[V]) Fail(err error) {
+	it.State = Done
+	it.Err = err
 }
 
 func (it *Item[V]) reset() { it.outcome = outcome[V]{Loaded: validity.Loaded{Deps: deps.None}} }
 
 // AsHit returns a copy of an item that is being verified, as it was before. For any other it returns nil.
 func (it *Item[V]) AsHit() *Item[V] {
-	if it.cached == nil {
+	if it.lookup.cached == nil {
 		return nil
 	}
-	return &Item[V]{Key: it.Key, State: Done, outcome: *it.cached}
+	return &Item[V]{Key: it.Key, State: Done, outcome: *it.lookup.cached}
 }
 
 // Looked reports whether the item has been looked up, and so has dependencies.
-func (it *Item[V]) Looked() bool { return it.looked }
+func (it *Item[V]) Looked() bool { return it.lookup.made }
 
 // Verifying reports whether the item is a hit, which is loaded only to be compared.
-func (it *Item[V]) Verifying() bool { return it.cached != nil }
+func (it *Item[V]) Verifying() bool { return it.lookup.cached != nil }

@@ -45,9 +45,9 @@ func (b *Batch[V]) acquireLeases(items []*Item[V]) {
 		wait = min(wait, time.Until(deadline)/2) // the other half is for loading without the lease
 	}
 	deadline := c.store.clock.Now().Add(wait)
-	items = Where(b.importable(items), func(it *Item[V]) bool { return it.owner && !b.outdated(it) })
+	items = Where(b.importable(items), func(it *Item[V]) bool { return it.owner.running() && !b.outdated(it) })
 	for _, it := range items {
-		it.lease.deadline = deadline
+		it.owner.lease.deadline = deadline
 	}
 	b.askForLeases(items)
 }
@@ -69,18 +69,19 @@ func (b *Batch[V]) askForLeases(items []*Item[V]) {
 	for i, it := range items {
 		// Without an answer the item is loaded here. The lease may have been granted, so it is released afterwards.
 		if i >= len(answers) || answers[i].Holder == b.leases.holder {
-			it.State, it.lease.held = NeedsLoad, true
+			it.State = NeedsLoad
+			it.owner.lease.held = true
 			b.addLease()
 		} else {
 			it.State = LeasedElsewhere
-			it.lease.noteHolder(answers[i].Holder)
+			it.owner.lease.noteHolder(answers[i].Holder)
 		}
 		if i < len(answers) {
 			values[i] = answers[i].Value
 		}
 	}
 	b.importAll(items, values, took)
-	b.writeRemote(&changes[V]{}, Where(items, func(it *Item[V]) bool { return !it.owner }))
+	b.writeRemote(&changes[V]{}, Where(items, func(it *Item[V]) bool { return !it.owner.running() }))
 }
 
 // outdated reports whether an item has been touched since its batch began. What the batch loads for it cannot be
@@ -100,7 +101,7 @@ func (b *Batch[V]) awaitLeases(items []*Item[V]) {
 		b.askForLeases(InState(items, LeasedElsewhere))
 		now := b.c.store.clock.Now()
 		stopWaiting(Where(InState(items, LeasedElsewhere), func(it *Item[V]) bool {
-			return now >= it.lease.deadline || it.lease.holders > maxHolders
+			return now >= it.owner.lease.deadline || it.owner.lease.holders > maxHolders
 		}))
 	}
 	for _, it := range InState(items, Done) {
@@ -120,7 +121,7 @@ func (b *Batch[V]) pauseForLeases(items []*Item[V], pause time.Duration) bool {
 	defer unblock()
 	now := b.c.store.clock.Now()
 	for _, it := range items {
-		pause = min(pause, time.Duration(it.lease.deadline-now))
+		pause = min(pause, time.Duration(it.owner.lease.deadline-now))
 	}
 	return b.c.store.tasks.Pause(b.remoteContext(), pause) && b.c.link.Up()
 }
@@ -140,20 +141,23 @@ func (l *leaseState) noteHolder(holder string) {
 }
 
 func (b *Batch[V]) addLease() {
-	if b.leases.count++; b.leases.count == 1 {
-		b.leases.done, _ = b.otherProcesses.Block(&b.caller) // the batch is not waiting for anything, so this closes no cycle
+	b.leases.count++
+	if b.leases.count == 1 {
+		b.leases.done, _ = b.otherProcesses.Block(&b.caller) // the batch waits for nothing, so this closes no cycle
 	}
 }
 
 // endLeases returns the keys of the leases that items hold, and counts them as released.
 func (b *Batch[V]) endLeases(items []*Item[V]) (remoteKeys []string) {
 	for _, it := range items {
-		if it.lease.held {
-			it.lease.held, remoteKeys = false, append(remoteKeys, it.remoteKey)
+		if it.owner.lease.held {
+			it.owner.lease.held = false
+			remoteKeys = append(remoteKeys, it.remoteKey)
 		}
 	}
 	l := &b.leases
-	if l.count -= len(remoteKeys); l.count == 0 && l.done != nil {
+	l.count -= len(remoteKeys)
+	if l.count == 0 && l.done != nil {
 		l.done()
 		l.done = nil
 	}

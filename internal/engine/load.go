@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ func (b *Batch[V]) NewLoad(items ...*Item[V]) *Load {
 	l.keys = slices.Grow(l.oneKey[:0], len(items))
 	for _, it := range items {
 		l.keys = append(l.keys, &it.Key)
-		it.progress.collector.CompareAndSwap(nil, &l.Collector)
+		it.owner.progress.collector.CompareAndSwap(nil, &l.Collector)
 	}
 	return l
 }
@@ -37,7 +38,9 @@ func (b *Batch[V]) NewLoad(items ...*Item[V]) *Load {
 // Context returns ctx with the load collecting what is done with it.
 func (l *Load) Context(ctx context.Context) context.Context {
 	c := amend(ctx)
-	c.load, c.collector, c.verify = l, &l.Collector, max(c.verify, l.verify)
+	c.load = l
+	c.collector = &l.Collector
+	c.verify = max(c.verify, l.verify)
 	return c
 }
 
@@ -102,13 +105,13 @@ func (b *batch) countLoad(took time.Duration, err error) {
 func (b *Batch[V]) repeats(items []*Item[V]) bool {
 	// Looking at every enclosing load at every depth would take quadratic time. A cycle only gets deeper, so beyond
 	// the first levels it is enough to look at powers of two.
-	if b.depth > 64 && b.depth&(b.depth-1) != 0 {
+	if b.depth > 64 && bits.OnesCount(uint(b.depth)) != 1 {
 		return false
 	}
 	mine := Items[V]{List: items}
+	notMine := func(k *key.Key) bool { return mine.Find(k) < 0 }
 	for r := b.outer.running(); r != nil; r = r.load.batch.outer.running() {
-		if l := r.load; l.batch.cache == b.cache && len(l.keys) <= len(items) &&
-			!slices.ContainsFunc(l.keys, func(k *key.Key) bool { return mine.Find(k) < 0 }) {
+		if l := r.load; l.batch.cache == b.cache && len(l.keys) <= len(items) && !slices.ContainsFunc(l.keys, notMine) {
 			return true
 		}
 	}

@@ -39,7 +39,7 @@ func (b *Batch[V]) importable(items []*Item[V]) []*Item[V] {
 	}
 	now := c.store.clock.Now()
 	return Where(items, func(it *Item[V]) bool {
-		return it.State == NeedsLoad && !it.uncacheable && !it.Verifying() &&
+		return it.State == NeedsLoad && !it.lookup.uncacheable && !it.Verifying() &&
 			c.store.rules.Importable(c.subject(&it.Key, it.Scopes), now)
 	})
 }
@@ -95,7 +95,8 @@ func (b *Batch[V]) publishImported(items []*Item[V]) {
 // importOne gives an item the entry for a remote value, if that is valid. The value answers the item too, unless it has
 // expired and is only kept for StaleIfError.
 func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
-	c, s := b.c, b.c.store
+	c := b.c
+	s := c.store
 	record, ok := c.format.Open(it.remoteKey, value, s.clock.Read(now))
 	if !ok {
 		return
@@ -106,15 +107,19 @@ func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
 	}
 	o := outcome[V]{Found: record.Found, hardExpiry: record.Hard, imported: true}
 	o.Deps = deps.None
-	o.Scopes, o.Expires, o.LoadedAt, o.Began = s.sets.Of(scopes), record.Expires, clock.LongAgo, b.outermostStart.Time
+	o.Scopes = s.sets.Of(scopes)
+	o.Expires = record.Expires
+	o.LoadedAt = clock.LongAgo // another process loaded it, at a time that is not known
+	o.Began = b.outermostStart.Time
 	asOf, result := s.rules.MayImport(c.subject(it.entryKey(), o.Scopes), record.AsOf, s.clock.Read(now))
-	if result.Reason == event.Touched && it.miss.Reason == event.Absent {
-		it.miss = result
+	if result.Reason == event.Touched && it.lookup.miss.Reason == event.Absent {
+		it.lookup.miss = result
 	}
 	if !result.Valid() || !c.format.Decode(&record) || !b.accepts(it, record.Value) {
 		return
 	}
-	o.Value, o.AsOf = record.Value, asOf
+	o.Value = record.Value
+	o.AsOf = asOf
 	// A value that is too large to keep still answers the item, unless there is no room even for its marker.
 	if it.entry, _ = c.newEntry(it.entryKey(), &o, size.FromCodec); it.entry == nil {
 		return
@@ -122,7 +127,7 @@ func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
 	h := &it.entry.header
 	h.SetLoadTime(it.LoadTime)
 	if s.clock.Read(now) >= o.Expires {
-		it.expired = true
+		it.lookup.expired = true
 		if b.ServeStale {
 			b.takeStale(it, h, c.durations.StaleFor, now)
 		}
@@ -131,5 +136,7 @@ func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
 	if h.ttlOnly() {
 		o.NoteTTLOnly()
 	}
-	it.State, it.outcome, it.hit = Done, o, h
+	it.State = Done
+	it.outcome = o
+	it.lookup.hit = h
 }

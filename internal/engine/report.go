@@ -57,7 +57,7 @@ func (c *core) startSpan(ctx context.Context, e event.Event) span {
 			})
 		}
 	}
-	return span{ctx, c, e.Kind, e.Keys, c.store.clock.Now(), observers}
+	return span{ctx: ctx, cache: c, kind: e.Kind, keys: e.Keys, began: c.store.clock.Now(), observers: observers}
 }
 
 func (s *span) end(r *request, err error) (took time.Duration) {
@@ -74,10 +74,10 @@ func (s *span) end(r *request, err error) (took time.Duration) {
 func (b *Batch[V]) Report(items []*Item[V]) {
 	counters := &b.c.counters
 	for _, it := range items {
-		if it.reported || b.quiet {
+		if it.lookup.reported || b.quiet {
 			continue
 		}
-		it.reported = true
+		it.lookup.reported = true
 		switch {
 		case it.Stale:
 			counters.StaleHits.Add(1)
@@ -85,22 +85,20 @@ func (b *Batch[V]) Report(items []*Item[V]) {
 		case it.imported:
 			counters.RemoteHits.Add(1)
 			b.emitItem(it, event.RemoteHit, validity.Result{})
-		case it.miss.Valid():
+		case it.lookup.miss.Valid():
 			counters.Hits.Add(1)
-			if b.request != nil && b.request.trace != nil { // observers are not told of hits in memory
+			if b.Trace() != nil { // observers are not told of hits in memory
 				b.c.trace(b.request, b.eventOf(it, event.Hit))
 			}
 		default:
 			counters.Misses.Add(1)
-			b.emitItem(it, event.Miss, it.miss)
+			b.emitItem(it, event.Miss, it.lookup.miss)
 		}
 	}
 }
 
 // watched reports whether anybody would be given an event.
-func (b *batch) watched() bool {
-	return b.request != nil && b.request.trace != nil || len(b.cache.store.observers.List()) > 0
-}
+func (b *batch) watched() bool { return b.Trace() != nil || len(b.cache.store.observers.List()) > 0 }
 
 func (b *Batch[V]) emitItem(it *Item[V], kind event.Kind, why validity.Result) {
 	if !b.watched() {

@@ -119,16 +119,13 @@ func ForKey(ctx context.Context, k *key.Key) context.Context {
 		return ctx
 	}
 	c := amend(ctx)
-	c.load, c.collector = r.load, r.collector.ForKey(k)
+	c.load = r.load
+	c.collector = r.collector.ForKey(k)
 	return c
 }
 
 // WithoutValues returns a context that ends with ctx, and has none of its values but the engine's.
-func WithoutValues(ctx context.Context) context.Context {
-	c := amend(ctx)
-	c.Context = valueless{c.Context}
-	return c
-}
+func WithoutValues(ctx context.Context) context.Context { return WithRequestOf(valueless{ctx}, ctx) }
 
 type valueless struct{ context.Context }
 
@@ -136,10 +133,8 @@ func (valueless) Value(any) any { return nil }
 
 // WithRequestOf returns a context with the values of ctx, in which caches behave as they do in from.
 func WithRequestOf(ctx, from context.Context) context.Context {
-	c := &requestContext{Context: ctx}
-	if r := requestOf(from); r != nil {
-		c.request = *r
-	}
+	c := amend(from)
+	c.Context = ctx
 	return c
 }
 

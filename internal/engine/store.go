@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
@@ -59,9 +61,9 @@ type Store struct {
 	generations [recentCells]atomic.Pointer[generation]
 	metadata    [recentCells]atomic.Pointer[metadata]
 
-	mu     sync.Mutex // guards the maps
-	caches map[string]*core
-	links  map[remote.Server]*remote.Link
+	mu       sync.Mutex                 // guards the maps
+	counters map[string]*event.Counters // of each cache, by its name
+	links    map[remote.Server]*remote.Link
 }
 
 const (
@@ -72,11 +74,11 @@ const (
 // NewStore starts a store.
 func NewStore(c Config) *Store {
 	s := &Store{
-		config: c,
-		clock:  clock.New(),
-		tasks:  task.NewGroup(),
-		caches: map[string]*core{},
-		links:  map[remote.Server]*remote.Link{},
+		config:   c,
+		clock:    clock.New(),
+		tasks:    task.NewGroup(),
+		counters: map[string]*event.Counters{},
+		links:    map[remote.Server]*remote.Link{},
 	}
 	s.memory = memory.New(c.MaxBytes, memory.Hooks{OnExit: onExit, Obsolete: s.obsolete})
 	s.touches = touch.NewTable(c.Log != nil, s.markDeleted)
@@ -142,18 +144,18 @@ func (s *Store) Bypassed() bool { return s.bypass.Load() }
 // Observe tells o of the store's events, until stop is called.
 func (s *Store) Observe(o event.Observer) (stop func()) { return s.observers.Add(o) }
 
-// Touch outdates everything that depends on scopes. It keeps the slice.
-func (s *Store) Touch(ctx context.Context, scopes []string) error {
+// Touch outdates everything that depends on scopes.
+func (s *Store) Touch(ctx context.Context, scopes []api.Scope) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
 	var errs errorList
-	valid := scopes[:0]
+	valid := make([]string, 0, len(scopes))
 	for i, scope := range scopes {
 		if len(scope) > key.MaxIdentity {
 			errs.add(fmt.Errorf("%w: scope %d is over %d bytes", key.ErrInvalid, i+1, key.MaxIdentity))
 		} else {
-			valid = append(valid, scope)
+			valid = append(valid, string(scope))
 		}
 	}
 	_, err := s.feed.Touch(ctx, valid)
@@ -179,18 +181,20 @@ type generation struct {
 
 // Generation returns the key of scope as it is now, which the caller must not change.
 func (s *Store) Generation(scope string) *key.Key {
-	head, cell := s.touches.Head(), &s.generations[xxhash.Sum64String(scope)%recentCells]
+	head := s.touches.Head()
+	cell := &s.generations[xxhash.Sum64String(scope)%recentCells]
 	g := cell.Load()
-	var hash uint64
-	switch {
-	case g == nil || !g.key.IsGenerationOf(scope):
-		g, hash = nil, touch.Hash(scope)
-	case g.asOf.Load() == head:
+	known := g != nil && g.key.IsGenerationOf(scope)
+	if known && g.asOf.Load() == head {
 		return &g.key
-	default:
-		hash = g.hash
 	}
-	if counter := s.touches.Generation(hash); g == nil || g.counter != counter {
+	var hash uint64
+	if known {
+		hash = g.hash
+	} else {
+		hash = touch.Hash(scope)
+	}
+	if counter := s.touches.Generation(hash); !known || g.counter != counter {
 		g = &generation{hash: hash, counter: counter, key: key.Generation(scope, counter)}
 	}
 	g.asOf.Store(head)
@@ -200,30 +204,18 @@ func (s *Store) Generation(scope string) *key.Key {
 	return &g.key
 }
 
-// Stats is the public Stats in this package's types.
-type Stats struct {
-	Bytes, MaxBytes         int64
-	RemoteErrors, LogErrors uint64
-	LogLag                  time.Duration
-	UnsentTouches           int
-	Caches                  map[string]event.Totals
-}
+// Bytes returns the memory that is in use, and its limit.
+func (s *Store) Bytes() (used, limit int64) { return s.memory.Bytes(), s.config.MaxBytes }
 
-// Stats reads the counters.
-func (s *Store) Stats() Stats {
-	stats := Stats{
-		Bytes: s.memory.Bytes(), MaxBytes: s.config.MaxBytes,
-		RemoteErrors: s.remoteErrors.Load(), Caches: map[string]event.Totals{},
-	}
-	stats.LogLag, stats.LogErrors, stats.UnsentTouches = s.feed.Stats()
+// RemoteErrors returns how many calls to a remote have failed.
+func (s *Store) RemoteErrors() uint64 { return s.remoteErrors.Load() }
+
+// LogStats returns how far behind the log the store can be, how many calls failed, and how many touches are unsent.
+func (s *Store) LogStats() (lag time.Duration, failures uint64, unsent int) { return s.feed.Stats() }
+
+// Counters returns the counters of each cache, by its name.
+func (s *Store) Counters() map[string]*event.Counters {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for name, c := range s.caches {
-		totals := c.counters.Totals()
-		if s.closed.Load() { // memory has dropped its entries without counting them out
-			totals.Entries, totals.Bytes = 0, 0
-		}
-		stats.Caches[name] = totals
-	}
-	return stats
+	return maps.Clone(s.counters)
 }

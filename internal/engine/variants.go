@@ -28,10 +28,16 @@ type Variants[V any] interface {
 	Place(it *Item[V]) (secondary *key.Key, redirect V)
 }
 
+// variant is where an item's value is stored, in a batch with Variants.
+type variant[V any] struct {
+	key      *key.Key  // its secondary key, or nil for its own
+	redirect *entry[V] // goes to the remote with its value
+}
+
 // entryKey returns the key of the entry that answered the item, or that its loaded value goes to.
 func (it *Item[V]) entryKey() *key.Key {
-	if it.secondary != nil {
-		return it.secondary
+	if it.variant.key != nil {
+		return it.variant.key
 	}
 	return &it.Key
 }
@@ -53,10 +59,10 @@ func (b *Batch[V]) answerFromSecondary(it *Item[V], now *clock.Reading) bool {
 	for i := range keys {
 		h, result := b.c.findValid(&keys[i], now)
 		if result.Reason != event.Absent {
-			it.miss = result
+			it.lookup.miss = result
 		}
 		if result.Valid() {
-			it.secondary = &keys[i]
+			it.variant.key = &keys[i]
 			it.take(h)
 			return true
 		}
@@ -74,8 +80,9 @@ func (b *Batch[V]) readRemoteVariants(items []*Item[V]) {
 	var questions []question
 	var remoteKeys []string
 	ask := func(it *Item[V], secondary *key.Key) {
-		it.secondary = secondary
-		questions, remoteKeys = append(questions, question{it, secondary}), append(remoteKeys, b.c.format.Key(it.entryKey()))
+		it.variant.key = secondary
+		questions = append(questions, question{it, secondary})
+		remoteKeys = append(remoteKeys, b.c.format.Key(it.entryKey()))
 	}
 	for _, it := range items {
 		ask(it, nil)
@@ -94,12 +101,15 @@ func (b *Batch[V]) readRemoteVariants(items []*Item[V]) {
 		var now clock.Reading
 		for i, value := range values {
 			if it := questions[i].item; value != nil && it.State == NeedsLoad && it.entry == nil {
-				it.secondary, it.remoteKey, it.LoadTime = questions[i].secondary, remoteKeys[i], took/time.Duration(len(items))
+				it.variant.key = questions[i].secondary
+				it.remoteKey = remoteKeys[i]
+				it.LoadTime = took / time.Duration(len(items))
 				b.importOne(it, value, &now)
 			}
 		}
 		b.publishImported(items)
-		items, questions, remoteKeys = b.importable(items), nil, nil
+		items = b.importable(items)
+		questions, remoteKeys = nil, nil
 	}
 }
 
@@ -109,7 +119,8 @@ func (b *Batch[V]) chooseKey(it *Item[V]) {
 		return
 	}
 	secondary, redirect := b.Variants.Place(it)
-	it.secondary, it.remoteKey = secondary, ""
+	it.variant.key = secondary
+	it.remoteKey = ""
 	if secondary == nil {
 		return
 	}
@@ -117,6 +128,6 @@ func (b *Batch[V]) chooseKey(it *Item[V]) {
 		it.MakePrivate(event.InvalidKey)
 	}
 	// A redirect only suggests keys to try, so no touch has to outdate it.
-	it.redirect = &entry[V]{value: redirect}
-	it.redirect.Expires, it.redirect.meta = it.Expires, &metadata{hardExpiry: clock.Never}
+	it.variant.redirect = &entry[V]{value: redirect, header: header{meta: &metadata{hardExpiry: clock.Never}}}
+	it.variant.redirect.Expires = it.Expires
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
@@ -38,7 +39,9 @@ func (s *Store) chooseVerification(r *request) verifyMode {
 func (b *Batch[V]) Unverified() *Batch[V] {
 	r := Reader[V]{cache: b.c, request: b.request, loads: true}
 	again := r.Begin(b.ctx)
-	again.outermostStart, again.inherited, again.skipVerification = b.outermostStart, b.inherited, true
+	again.outermostStart = b.outermostStart
+	again.inherited = b.inherited
+	again.skipVerification = true
 	return again
 }
 
@@ -50,16 +53,19 @@ func (b *Batch[V]) chooseHitsToVerify(items []*Item[V]) {
 	}
 	for _, it := range items {
 		// A stale value, and one that only a TTL keeps fresh, may differ by design.
-		if it.State != Done || it.hit == nil || it.Stale || it.hit.ttlOnly() {
+		if it.State != Done || it.lookup.hit == nil || it.Stale || it.lookup.hit.ttlOnly() {
 			continue
 		}
-		if b.verify == verifyOff && s.suspects.due(it.hit, s) {
+		if b.verify == verifyOff && s.suspects.due(it.lookup.hit, s) {
 			b.verify = verifySampled
 		}
 		if b.verify != verifyOff && b.Err() == nil {
 			cached := it.outcome
 			it.reset()
-			it.State, it.cached, it.Scopes, it.imported = NeedsLoad, &cached, s.sets.OfKey(&it.Key), cached.imported
+			it.State = NeedsLoad
+			it.lookup.cached = &cached
+			it.Scopes = s.sets.OfKey(&it.Key)
+			it.imported = cached.imported
 		}
 	}
 }
@@ -75,8 +81,8 @@ type difference[V any] struct {
 func (b *Batch[V]) verifyAll(items []*Item[V]) {
 	var differences []difference[V]
 	for _, it := range items {
-		cached := it.cached
-		it.cached = nil
+		cached := it.lookup.cached
+		it.lookup.cached = nil
 		if it.Err != nil {
 			it.outcome = *cached
 			continue
@@ -85,7 +91,7 @@ func (b *Batch[V]) verifyAll(items []*Item[V]) {
 		path, differ := b.c.diff(cached, &it.outcome)
 		if !differ {
 			it.outcome = *cached
-			b.c.store.suspects.clear(it.hit)
+			b.c.store.suspects.clear(it.lookup.hit)
 			continue
 		}
 		// The cached value is not to blame if the loader's could not have been stored, or if it was built from a part
@@ -116,10 +122,11 @@ func (c *Cache[V]) diff(a, b *outcome[V]) (path string, differ bool) {
 
 // confirm tells mismatches from races with a writer, reports them, and removes their entries.
 func (b *Batch[V]) confirm(differences []difference[V]) {
-	c, s := b.c, b.c.store
+	c := b.c
+	s := c.store
 	// The touch of a write that the loader saw may still be in the log. If that cannot be read, nothing is certain.
 	decides := b.verify == verifyAlways ||
-		s.suspects != nil && slices.ContainsFunc(differences, func(d difference[V]) bool { return s.suspects.due(d.hit, s) })
+		s.suspects != nil && slices.ContainsFunc(differences, func(d difference[V]) bool { return s.suspects.due(d.lookup.hit, s) })
 	synced := !decides || s.Sync(b.ctx) == nil
 	var keys []key.Key
 	var scopes []string
@@ -127,14 +134,15 @@ func (b *Batch[V]) confirm(differences []difference[V]) {
 		innermost := !d.Differed
 		d.Differed = true
 		var now clock.Reading
-		if h, result := c.findValid(d.entryKey(), &now); !synced || h != d.hit || !result.Valid() {
+		if h, result := c.findValid(d.entryKey(), &now); !synced || h != d.lookup.hit || !result.Valid() {
 			continue
 		}
-		if b.verify == verifySampled && !s.suspects.differsTwice(d.hit, s) {
+		if b.verify == verifySampled && !s.suspects.differsTwice(d.lookup.hit, s) {
 			continue
 		}
 		names := d.was.Scopes.AllNames()
-		keys, scopes = append(keys, *d.entryKey()), append(scopes, names...)
+		keys = append(keys, *d.entryKey())
+		scopes = append(scopes, names...)
 		if innermost {
 			b.reportMismatch(d, names)
 		}
@@ -143,14 +151,14 @@ func (b *Batch[V]) confirm(differences []difference[V]) {
 	// the touches will be sent again, or are still being sent after the caller's context has ended.
 	if len(keys) > 0 {
 		_ = c.Delete(b.ctx, len(keys), func(i int) *key.Key { return &keys[i] })
-		_ = s.Touch(b.ctx, scopes)
+		_ = s.Touch(b.ctx, api.Scopes(scopes))
 	}
 }
 
 func (b *Batch[V]) reportMismatch(d difference[V], scopes []string) {
 	c := b.c
 	e := b.eventOf(d.Item, event.Mismatch)
-	e.Mismatch = &event.Difference{Scopes: scopes, Path: d.path}
+	e.Mismatch = &api.Mismatch{Scopes: api.Scopes(scopes), Path: d.path}
 	if d.was.LoadedAt != clock.LongAgo {
 		e.Mismatch.Age = time.Duration(c.store.clock.Now() - d.was.LoadedAt)
 	}
@@ -188,7 +196,9 @@ func (s *suspects) differsTwice(h *header, store *Store) bool {
 	if s == nil { // the mode was inherited from a load of another store
 		return false
 	}
-	cell, now, maxLag := s.cell(h), store.clock.Now(), store.config.MaxLag
+	cell := s.cell(h)
+	now := store.clock.Now()
+	maxLag := store.config.MaxLag
 	known := cell.Load()
 	if known.is(h) {
 		return now >= known.since.Add(maxLag) && cell.CompareAndSwap(known, nil)

@@ -15,28 +15,33 @@ import (
 func (b *Batch[V]) awaitCalls(items []*Item[V]) {
 	c := b.c
 	// With Variants, an item may have joined another of this batch. It stays Joined while that one can still finish.
-	if others := Where(items, func(it *Item[V]) bool { return !it.promise.Pending(&b.caller) }); len(others) > 0 {
+	if others := Where(items, func(it *Item[V]) bool { return !it.waiter.promise.Pending(&b.caller) }); len(others) > 0 {
 		items = others
 	}
 	for _, it := range items {
-		result, err := it.promise.Wait(b.ctx, c.store.tasks.Context(), &b.caller)
-		it.State, it.joined, it.promise = Unclaimed, nil, nil
+		result, err := it.waiter.promise.Wait(b.ctx, c.store.tasks.Context(), &b.caller)
+		it.State = Unclaimed
+		it.waiter.leave()
 		switch {
 		case errors.Is(err, flight.ErrDeadlock):
-			it.loadAlone = true
+			it.loadsAlone = true
 		case err != nil:
-			it.State, it.Err = Done, err
-		case result == nil: // the owner gave up, and the first waiter to claim the key takes over
-		case result.imported && b.verify != verifyOff: // it is in memory now, and will be verified as a hit
-		case !result.Private() && !b.accepts(it, result.Value): // it is another variant, and the next call will be for this one
+			it.Fail(err)
+		case result == nil:
+			// The owner gave up. The first waiter to claim the key takes over.
+		case result.imported && b.verify != verifyOff:
+			// The value is in memory now, and will be verified as a hit.
+		case !result.Private() && !b.accepts(it, result.Value):
+			// The value is another variant. The next call will be for this one.
 		case c.store.rules.MayTake(c.subject(&it.Key, result.Scopes), &result.Loaded, b.readStart):
-			it.State, it.outcome = Done, *result
+			it.State = Done
+			it.outcome = *result
 			b.countShared(it)
 		default:
 			// Some keys' values can never be shared, for example because the loader calls DontStore. Waiting again
 			// would make their callers load one at a time, so after the second rejected result a caller loads for itself.
 			it.rejections++
-			it.loadAlone = it.rejections >= 2
+			it.loadsAlone = it.rejections >= 2
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/memory"
+	"github.com/gencache/gencache/internal/validity/deps"
 	"github.com/gencache/gencache/internal/validity/touch"
 	"github.com/gencache/gencache/internal/value/size"
 )
@@ -36,7 +37,8 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 		return c.Delete(ctx, len(writes), func(i int) *key.Key { return &writes[i].Key })
 	}
 	var errs errorList
-	now, from := s.clock.Now(), size.FromCaller
+	now := s.clock.Now()
+	from := size.FromCaller
 	if len(writes) > 1 {
 		from = size.FromBatch
 	}
@@ -72,7 +74,7 @@ func (c *Cache[V]) prepare(w *Write[V], from size.Source, now clock.Time) (err e
 		return nil
 	}
 	o := outcome[V]{Value: c.ForCaller(w.Value, true), Found: true, hardExpiry: clock.Never}
-	o.Scopes, o.Expires, o.LoadedAt = c.store.sets.OfKey(&w.Key), clock.Never, now
+	o.Deps = deps.Deps{Scopes: c.store.sets.OfKey(&w.Key), Expires: clock.Never, LoadedAt: now}
 	if ttl := cmp.Or(w.TTL, c.durations.TTL); ttl > 0 {
 		o.Expires = now.Add(c.jittered(ttl))
 	}
@@ -92,7 +94,8 @@ func (c *Cache[V]) announce(ctx context.Context, writes []Write[V]) (announced b
 	for i := range writes {
 		k := &writes[i].Key
 		if writes[i].valid && !k.Prefix().Versioned() && c.store.rules.Shareable(c.subject(k, c.store.sets.OfKey(k))) {
-			scopes, indexes = append(scopes, touch.IdentityScope(c.slot(k))), append(indexes, i)
+			scopes = append(scopes, c.IdentityScope(k))
+			indexes = append(indexes, i)
 		}
 	}
 	positions, err := c.store.feed.Touch(ctx, scopes)
@@ -111,9 +114,7 @@ func (c *Cache[V]) apply(writes []Write[V], tick uint64, out *changes[V]) {
 		w := &writes[i]
 		// This is checked under the lock, so that a write that has lost cannot replace the one that beat it.
 		if !w.valid || c.outdated(w, tick) {
-			if w.entry != nil {
-				w.entry.discard()
-			}
+			w.entry.discard()
 			continue
 		}
 		c.calls.Forget(&w.Key)
@@ -125,8 +126,8 @@ func (c *Cache[V]) apply(writes []Write[V], tick uint64, out *changes[V]) {
 		}
 		if w.entry == nil || w.entry.meta.kind == tooLargeMarker {
 			out.remove(c, &w.Key)
-		} else if ch := out.set(c, &w.Key, "", w.entry); ch != nil {
-			ch.ownTTL = w.TTL > 0
+		} else {
+			out.set(c, change[V]{key: &w.Key, entry: w.entry, ownTTL: w.TTL > 0})
 		}
 	}
 	c.put(nodes)
@@ -134,7 +135,8 @@ func (c *Cache[V]) apply(writes []Write[V], tick uint64, out *changes[V]) {
 
 // outdated reports whether something that came after a write has outdated it.
 func (c *Cache[V]) outdated(w *Write[V], tick uint64) bool {
-	s, k := c.store, &w.Key
+	s := c.store
+	k := &w.Key
 	if w.position != (touch.Position{}) && !s.touches.Latest(c.slot(k), w.position) {
 		return true
 	}
@@ -143,7 +145,7 @@ func (c *Cache[V]) outdated(w *Write[V], tick uint64) bool {
 
 // drop frees the entry for k, and reports whether there was one.
 func (c *core) drop(k *key.Key) bool {
-	h, _ := c.find(k)
+	h, _ := c.find(c.newest(k), k)
 	if h != nil {
 		c.store.memory.Remove(&h.Node)
 	}
@@ -164,7 +166,8 @@ func (c *Cache[V]) Delete(ctx context.Context, n int, keyAt func(i int) *key.Key
 	var scopes []string
 	for i := range n {
 		k := keyAt(i)
-		if errs.add(Numbered(k.Err(), i, n)); !k.Valid() {
+		if !k.Valid() {
+			errs.add(Numbered(k.Err(), i, n))
 			continue
 		}
 		// The touch is what deletes. This only frees the memory sooner.

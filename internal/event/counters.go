@@ -2,7 +2,6 @@ package event
 
 import (
 	"sync/atomic"
-	"time"
 	"unsafe"
 )
 
@@ -15,34 +14,6 @@ type Counters struct {
 	CodecErrors, Evictions         atomic.Uint64
 	Verified, Mismatches           atomic.Uint64
 	LoadTime, Bytes, Entries       atomic.Int64
-}
-
-// Totals has the fields of the public CacheStats, which is converted from it.
-type Totals struct {
-	Hits        uint64
-	RemoteHits  uint64
-	StaleHits   uint64
-	Misses      uint64
-	Loads       uint64
-	LoadErrors  uint64
-	LoadTime    time.Duration
-	SharedLoads uint64
-	CodecErrors uint64
-	Evictions   uint64
-	Entries     int64
-	Bytes       int64
-	Verified    uint64
-	Mismatches  uint64
-}
-
-// Totals reads the counters.
-func (c *Counters) Totals() Totals {
-	return Totals{
-		Hits: c.Hits.Load(), RemoteHits: c.RemoteHits.Load(), StaleHits: c.StaleHits.Load(), Misses: c.Misses.Load(),
-		Loads: c.Loads.Load(), LoadErrors: c.LoadErrors.Load(), LoadTime: time.Duration(c.LoadTime.Load()),
-		SharedLoads: c.SharedLoads.Load(), CodecErrors: c.CodecErrors.Load(), Evictions: c.Evictions.Load(),
-		Entries: c.Entries.Load(), Bytes: c.Bytes.Load(), Verified: c.Verified.Load(), Mismatches: c.Mismatches.Load(),
-	}
 }
 
 // Striped is a counter that goroutines can add to without sharing a cache line, most of the time. Its stripes take
@@ -64,7 +35,8 @@ func (s *Striped) Add(n uint64) {
 	if all := s.stripes.Load(); all != nil {
 		// Goroutines have no number that a program can read, but each has its own stack.
 		var here byte
-		all[uint64(uintptr(unsafe.Pointer(&here))>>11)*0x9e3779b97f4a7c15>>58].Add(n)
+		stack := uint64(uintptr(unsafe.Pointer(&here)) >> 11) // the smallest stack has 2 KiB
+		all[stack*0x9e3779b97f4a7c15>>58].Add(n)              // the top six bits of a multiplicative hash
 	} else if s.first.Add(n) >= stripeFrom {
 		s.stripes.CompareAndSwap(nil, new(stripes))
 	}

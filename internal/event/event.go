@@ -3,8 +3,14 @@
 package event
 
 import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/key"
 )
 
@@ -60,12 +66,65 @@ type Event struct {
 	Keys     int
 	Duration time.Duration
 	Err      error
-	Mismatch *Difference
+	Mismatch *api.Mismatch
 }
 
-// Difference describes a cached value that its loader no longer gives.
-type Difference struct {
-	Age    time.Duration
-	Scopes []string
-	Path   string
+// Observer is told of a whole store's events. Either function may be nil.
+type Observer struct {
+	Start func(context.Context, Event) context.Context
+	Event func(context.Context, Event)
+}
+
+// Observers is a list that is read without a lock.
+type Observers struct {
+	mu   sync.Mutex // orders the writers of list
+	list atomic.Pointer[[]*Observer]
+}
+
+// Add adds o, and returns a function that removes it.
+func (s *Observers) Add(o Observer) (remove func()) {
+	s.change(func(list []*Observer) []*Observer { return append(list, &o) })
+	return func() {
+		s.change(func(list []*Observer) []*Observer {
+			return slices.DeleteFunc(list, func(other *Observer) bool { return other == &o })
+		})
+	}
+}
+
+func (s *Observers) change(edit func([]*Observer) []*Observer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list := edit(slices.Clone(s.List()))
+	s.list.Store(&list)
+}
+
+// List returns the present observers. The caller must not change the slice.
+func (s *Observers) List() []*Observer {
+	if list := s.list.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+// maxSeen bounds a Seen. A program has only so many distinct faults, unless their texts vary with the data.
+const maxSeen = 256
+
+// Seen keeps a warning from being logged more than once.
+type Seen struct {
+	mu    sync.Mutex
+	texts map[string]bool
+}
+
+// First reports whether text is new. Once the set is full, nothing is.
+func (s *Seen) First(text string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.texts[text] || len(s.texts) == maxSeen {
+		return false
+	}
+	if s.texts == nil {
+		s.texts = map[string]bool{}
+	}
+	s.texts[strings.Clone(text)] = true
+	return true
 }

@@ -119,7 +119,8 @@ func (m *Memory) departed(n *Node) {
 		m.evict(n)
 	case m.score(n).clearlyAbove(m.victimScore):
 		// Ristretto learns of uses late, and loses some when the processors are busy. So n gets one more try.
-		n.retried, n.reported = true, 0
+		n.retried = true
+		n.reported = 0
 		m.report(n)
 		m.probation.push(n)
 	default:

@@ -32,10 +32,10 @@ type bucket struct {
 
 const (
 	bucketSlots = 7
-	maxLoad     = 5 // nodes per bucket, on average
-	spilled     = 1 << 56
-	lowBits     = 0x0001010101010101
-	highBits    = 0x0080808080808080
+	maxLoad     = 5                  // nodes per bucket, on average
+	spilled     = 1 << 56            // one in the top byte of meta
+	lowBits     = 0x0001010101010101 // the lowest bit of each tag
+	highBits    = 0x0080808080808080 // the top bit of each tag, which is set while the slot is used
 
 	bytesPerShard = 1 << 20 // so a shard has about 4,000 nodes at most
 	maxShards     = 1 << 13
@@ -47,8 +47,10 @@ var emptyTable = &table{make([]bucket, 1)}
 // init makes an index for nodes that cost maxBytes together.
 func (x *index) init(maxBytes int64, byVersion bool) {
 	shards := min(maxBytes/bytesPerShard+1, maxShards)
-	x.shards, x.counts = make([]atomic.Pointer[table], shards), make([]int32, shards)
-	x.seed, x.byVersion = rand.Uint64()|1, byVersion
+	*x = index{
+		shards: make([]atomic.Pointer[table], shards), counts: make([]int32, shards),
+		seed: rand.Uint64() | 1, byVersion: byVersion,
+	}
 	x.clear()
 }
 
@@ -84,11 +86,14 @@ func hashWithVersion(hash uint64, version [2]uint64) uint64 {
 	return hash ^ hi ^ lo
 }
 
-// home returns the first bucket in which to look for a.
-func (t *table) home(a address) int {
-	i, _ := bits.Mul64(a.fraction, uint64(len(t.buckets)))
+// scale maps a hash evenly to a number below n, without a division.
+func scale(hash uint64, n int) int {
+	i, _ := bits.Mul64(hash, uint64(n))
 	return int(i)
 }
+
+// home returns the first bucket in which to look for a.
+func (t *table) home(a address) int { return scale(a.fraction, len(t.buckets)) }
 
 func (t *table) after(i int) int {
 	if i+1 == len(t.buckets) {
@@ -99,8 +104,8 @@ func (t *table) after(i int) int {
 
 // matches has the top bit set in each byte of meta that may equal tag.
 func matches(meta, tag uint64) uint64 {
-	x := meta ^ tag*lowBits
-	return (x - lowBits) &^ x & highBits
+	x := meta ^ tag*lowBits              // the bytes that equal tag become 0
+	return (x - lowBits) &^ x & highBits // subtracting 1 sets the top bit of those
 }
 
 func (b *bucket) first(matches uint64) *Node { return b.slots[bits.TrailingZeros64(matches)/8].Load() }
@@ -233,7 +238,8 @@ func (x *index) next(c *cursor, count int, nodes []*Node) []*Node {
 	for len(nodes) < count {
 		t := x.shards[c.shard].Load()
 		if c.buckets != len(t.buckets) { // a resized table keeps its nodes in about the same order
-			c.bucket, c.buckets = c.bucket*len(t.buckets)/max(c.buckets, 1), len(t.buckets)
+			c.bucket = c.bucket * len(t.buckets) / max(c.buckets, 1)
+			c.buckets = len(t.buckets)
 		}
 		if c.bucket == len(t.buckets) {
 			*c = cursor{shard: (c.shard + 1) % len(x.shards)}

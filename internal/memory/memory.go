@@ -46,6 +46,7 @@ type Memory struct {
 	probation  queue
 	superseded queue
 	protected  protected
+	tables
 	sizing
 	scoring
 	sweeper
@@ -58,7 +59,7 @@ func New(maxBytes int64, hooks Hooks) *Memory {
 	m.current.init(maxBytes, false)
 	m.previous.init(maxBytes/8, true)
 	m.resetQueues()
-	m.install(newTables(int(min(maxBytes/2048, 1<<12)))) // a guess, corrected when the window first fills
+	m.install(newReplacement(int(min(maxBytes/2048, 1<<12)))) // a guess, corrected when the window first fills
 	return m
 }
 

@@ -31,7 +31,7 @@ type Node struct {
 // Hit records a read. It stops writing to the node after a few reads, so that processors can share a popular entry.
 // A large value needs more reads to earn its place, so more are recorded for it.
 func (n *Node) Hit() {
-	if n.hits.Load() < 7+n.Cost>>10 {
+	if n.hits.Load() < 7+n.Cost/1024 {
 		n.hits.Add(1)
 	}
 }
@@ -59,7 +59,7 @@ type queue struct {
 }
 
 func (q *queue) reset(r region) {
-	q.root.prev, q.root.next, q.root.region, q.bytes = &q.root, &q.root, r, 0
+	*q = queue{root: Node{prev: &q.root, next: &q.root, region: r}}
 }
 
 func (q *queue) empty() bool { return q.root.next == &q.root }
@@ -68,8 +68,9 @@ func (q *queue) push(n *Node)       { q.insertAfter(q.root.prev, n) }
 func (q *queue) pushOldest(n *Node) { q.insertAfter(&q.root, n) }
 
 func (q *queue) insertAfter(at, n *Node) {
-	n.prev, n.next, n.region = at, at.next, q.root.region
+	n.prev, n.next = at, at.next
 	n.prev.next, n.next.prev = n, n
+	n.region = q.root.region
 	q.bytes += int64(n.Cost)
 }
 
@@ -82,6 +83,7 @@ func (q *queue) pop() *Node {
 
 func (q *queue) remove(n *Node) {
 	n.prev.next, n.next.prev = n.next, n.prev
-	n.prev, n.next, n.region = nil, nil, nowhere
+	n.prev, n.next = nil, nil
+	n.region = nowhere
 	q.bytes -= int64(n.Cost)
 }

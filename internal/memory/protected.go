@@ -105,7 +105,8 @@ func (p *protected) offer(n *Node, limit int64) {
 	p.capacity = max(limit, min(p.capacity, p.weight)-2*weightOf(n))
 	p.bytes += int64(n.Cost)
 	p.count++
-	if p.weight += weightOf(n); p.weight > p.capacity {
+	p.weight += weightOf(n)
+	if p.weight > p.capacity {
 		p.owed += int64(n.Cost)
 	}
 	p.set(n)
@@ -145,7 +146,8 @@ func (p *protected) forget(n *Node) {
 }
 
 func (p *protected) countWrite() {
-	if p.unapplied++; p.unapplied == maxUnapplied {
+	p.unapplied++
+	if p.unapplied == maxUnapplied {
 		p.wait()
 	}
 }
@@ -183,7 +185,8 @@ func (p *protected) collect(departed func(*Node)) {
 // replace switches to a new store and returns the old one. The old one's nodes stay in the region, and are stranded
 // until moveIn is called for each. No node may be stranded already.
 func (p *protected) replace(s *store) (old *store) {
-	old, p.store, p.stranded = p.store, s, p.weight
+	old, p.store = p.store, s
+	p.stranded = p.weight
 	if p.region == inProtectedA {
 		p.region = inProtectedB
 	} else {

@@ -1,5 +1,7 @@
 package memory
 
+import "sync"
+
 // sizing divides the budget between the regions.
 type sizing struct {
 	maxBytes      int64
@@ -11,9 +13,6 @@ type sizing struct {
 	// recent is the share of the window and probation together. It grows when recency predicts reads better than
 	// frequency does. Probation also takes whatever the protected region leaves unused.
 	recent int64
-
-	probationGhosts ghosts // would have stayed if recent were larger
-	protectedGhosts ghosts // would have stayed if it were smaller
 
 	refitting
 }
@@ -72,4 +71,78 @@ func (m *Memory) adapt(n *Node) {
 	// The step follows what the lost hit was worth, so a large value does not move the border by its own size.
 	step := int64(nodes * m.meanCost * float64(m.useScore(n)))
 	m.recent = min(max(m.recent+step, m.minWindow), m.maxBytes-m.minWindow)
+}
+
+// tables are the structures whose size follows the number of entries that fit. That number depends on the size of
+// the values, which nobody knows in advance. Ristretto's sketch cannot be resized and its maps never shrink, so a
+// Memory changes to new tables when the old ones no longer suit it.
+type tables struct {
+	sizedFor        int // the entries that they suit
+	history         history
+	probationGhosts ghosts // would have stayed if recent were larger
+	protectedGhosts ghosts // would have stayed if it were smaller
+}
+
+// replacement is new tables, with a Ristretto of the same size.
+type replacement struct {
+	tables tables
+	store  *store
+}
+
+func newReplacement(entries int) replacement {
+	return replacement{store: newStore(entries), tables: tables{
+		sizedFor: entries, history: newHistory(entries),
+		probationGhosts: make(ghosts, entries/16+1), protectedGhosts: make(ghosts, entries/16+1),
+	}}
+}
+
+// refitting is the state of a change of tables. Tables are allocated and freed in the background, and the
+// sweep moves the nodes a few at a time, so no write waits for any of it.
+type refitting struct {
+	peakProtected int              // the most nodes that Ristretto's maps have had to hold
+	nextTables    chan replacement // not nil while new tables are being made
+	background    sync.WaitGroup
+}
+
+// refit starts or completes a change of tables, if one is due.
+func (m *Memory) refit() {
+	m.peakProtected = max(m.peakProtected, m.protected.count)
+	if m.nextTables != nil {
+		if len(m.nextTables) > 0 {
+			m.settle()
+			m.install(<-m.nextTables)
+		}
+		return
+	}
+	if m.protected.stranded > 0 {
+		return
+	}
+	entries := int(float64(m.maxBytes) / float64(m.currentBytes()) * float64(m.current.count))
+	sketchSuits := entries <= 2*m.sizedFor && 2*entries >= m.sizedFor
+	mapsSuit := m.peakProtected <= entries+entries/3
+	if sketchSuits && mapsSuit {
+		return
+	}
+	next := make(chan replacement, 1)
+	m.nextTables = next
+	m.background.Go(func() { next <- newReplacement(entries) })
+}
+
+func (m *Memory) install(t replacement) {
+	if old := m.protected.replace(t.store); old != nil {
+		m.background.Go(old.close)
+	}
+	m.tables = t.tables
+	m.peakProtected = 0
+	m.nextTables = nil
+}
+
+func (m *Memory) closeTables() {
+	if m.nextTables != nil {
+		(<-m.nextTables).store.close()
+	}
+	m.protected.close()
+	m.background.Wait()
+	m.protected = protected{}
+	m.tables = tables{}
 }

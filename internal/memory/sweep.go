@@ -89,8 +89,10 @@ func (m *Memory) sample(n *Node) {
 	if s := m.score(n); m.sampled == 0 || s < m.sampleLeast {
 		m.sampleLeast = s
 	}
-	if m.sampled++; m.sampled == victimSample {
-		m.victimScore, m.sampled = m.sampleLeast, 0
+	m.sampled++
+	if m.sampled == victimSample {
+		m.victimScore = m.sampleLeast
+		m.sampled = 0
 	}
 }
 
@@ -104,7 +106,8 @@ func (m *Memory) sampleVictim() (victim *Node) {
 			if !n.region.protected() {
 				continue
 			}
-			if m.update(n); obsolete>>i&1 != 0 {
+			m.update(n)
+			if obsolete>>i&1 != 0 {
 				return n
 			}
 			if victim == nil || m.score(n) < m.score(victim) {

@@ -10,18 +10,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/event/outage"
 	"github.com/gencache/gencache/internal/task"
 )
 
-// Server is the public Remote interface in this package's types.
+// Server is what a Link needs of a gencache.Remote.
 type Server interface {
 	GetMulti(ctx context.Context, keys []string) ([][]byte, error)
 	SetMulti(ctx context.Context, items []Item) error
 	DeleteMulti(ctx context.Context, keys []string) error
 }
 
-// Leaser is the public Leaser interface in this package's types.
+// Leaser is what it needs of a gencache.Leaser.
 type Leaser interface {
 	Server
 	AcquireMulti(ctx context.Context, keys []string, holder string, ttl time.Duration) ([]Lease, error)
@@ -29,17 +30,10 @@ type Leaser interface {
 }
 
 // Lease is who holds a key's lease, and the key's value.
-type Lease struct {
-	Holder string
-	Value  []byte
-}
+type Lease = api.Lease
 
 // Item is a value to store.
-type Item struct {
-	Key   string
-	Value []byte
-	TTL   time.Duration
-}
+type Item = api.RemoteItem
 
 // The most that goes into one call.
 const (
@@ -90,7 +84,7 @@ func (l *Link) probeRead(ctx context.Context) error {
 
 func (l *Link) probeWrite(ctx context.Context) error {
 	_, err := task.Call(ctx, l.group, l.timeout, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, l.server.SetMulti(ctx, []Item{{probeKeys[0], []byte{0}, time.Second}})
+		return struct{}{}, l.server.SetMulti(ctx, []Item{{Key: probeKeys[0], Value: []byte{0}, TTL: time.Second}})
 	})
 	return err
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/validity/deps"
-	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // These tests tell a load's collector what package sqllog would.
@@ -19,7 +18,7 @@ import (
 // onReplica is load, whose data comes from a replica that has reached the given position.
 func onReplica(at gencache.Position, load textLoader) textLoader {
 	return func(ctx context.Context) (string, error) {
-		deps.From(ctx).ReadAt(touch.Position(at))
+		deps.From(ctx).ReadAt(at)
 		return load(ctx)
 	}
 }

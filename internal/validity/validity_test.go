@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/validity/deps"
@@ -58,7 +59,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 // read applies touches as a read of the log does: first the touches, and then the end of the lag.
 func (w *world) read(scopes ...string) {
 	at := w.Touches.Now().Position
-	w.Touches.Apply(at, touch.Page{From: at, Scopes: scopes})
+	w.Touches.Apply(at, touch.Page{From: at, Scopes: api.Scopes(scopes)})
 	w.log.caughtUpAt = w.Clock.Now()
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/gencache/gencache/internal/engine"
@@ -19,8 +20,8 @@ type answers[V any] struct {
 	one        [1]answer[V]    // spares most loads an allocation for given
 	next       int             // where the next answer goes if they come in order
 	index      engine.Items[V] // finds the others
-	unasked    error
-	unstorable bool // the answers go to the caller, but are neither stored nor shared
+	unasked    error           // about the first answer that fits no item
+	unstorable bool            // the answers go to the caller, but are neither stored nor shared
 	closed     bool
 }
 
@@ -41,9 +42,7 @@ const (
 
 func newAnswers[V any](items []*engine.Item[V]) *answers[V] {
 	a := &answers[V]{items: items, index: engine.Items[V]{List: items}}
-	if a.given = a.one[:]; len(items) != 1 {
-		a.given = make([]answer[V], len(items))
-	}
+	a.given = slices.Grow(a.one[:0], len(items))[:len(items)]
 	return a
 }
 
@@ -109,12 +108,15 @@ func (bulk Bulk[R, V]) loader(records []R) loader[V] {
 			}
 			if !k.Valid() {
 				a.fail(fmt.Errorf("the loader's answer: %w", k.Err()))
-			} else if asked := requests()[k.Identity()]; asked == nil {
+				return
+			}
+			asked := requests()[k.Identity()]
+			if asked == nil {
 				a.fail(fmt.Errorf("gencache: the loader answered %s, which nobody asked for", k.String()))
-			} else {
-				for _, i := range asked.items {
-					a.set(i, v, asked.match)
-				}
+				return
+			}
+			for _, i := range asked.items {
+				a.set(i, v, asked.match)
 			}
 		})
 	}
@@ -143,7 +145,8 @@ func (bulk Bulk[R, V]) requests(records []R, items []*engine.Item[V]) map[key.Ke
 	loading := map[int]bool{}
 	for i, it := range items {
 		asked := note(&it.Key)
-		asked.items, loading[it.Index] = append(asked.items, i), true
+		asked.items = append(asked.items, i)
+		loading[it.Index] = true
 	}
 	for index, r := range records {
 		if !loading[index] { // the loader may have refreshed the others in place

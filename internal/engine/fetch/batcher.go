@@ -70,46 +70,35 @@ type place struct {
 }
 
 // One is the Fetch of a batcher.
-func (q *Batcher[R, V]) One(ctx context.Context, bulk *Bulk[R, V], partition string, record R) (v V, err error) {
-	c, k := bulk.Cache, bulk.Key(record)
+func (q *Batcher[R, V]) One(ctx context.Context, bulk *Bulk[R, V], record R) (v V, err error) {
+	c := bulk.Cache
+	k := bulk.Key(record)
 	var r engine.Reader[V]
 	r.Open(ctx, c)
 	if v, found, ok := r.Hit(&k); ok {
 		return v, notFoundUnless(found)
 	}
-	items := engine.OneItem[V](&k)
-	if err = q.fetch(r.Begin(ctx), bulk, partition, []R{record}, items); err == nil {
+	items := []*engine.Item[V]{{Key: k}}
+	if err = q.fetch(r.Begin(ctx), bulk, []R{record}, items); err == nil {
 		err = notFoundUnless(items[0].Found)
 	}
 	return c.ForCaller(items[0].Value, items[0].Found), err
 }
 
-// Batched is Multi through a batcher.
-func Batched[R, V any, Result ~engine.Result[V]](ctx context.Context, q *Batcher[R, V], bulk *Bulk[R, V], partition string, records []R, results []Result) error {
-	var r engine.Reader[V]
-	r.Open(ctx, bulk.Cache)
-	misses, err := readMemory(&r, bulk, records, results)
-	if err != nil || len(misses.List) == 0 {
-		return err
-	}
-	err = q.fetch(r.Begin(ctx), bulk, partition, records, misses.List)
-	engine.Fill(bulk.Cache, &misses, results)
-	return err
-}
-
 // fetch brings items to Done, and may replace some of them. Each item's Index is that of its record.
-func (q *Batcher[R, V]) fetch(b *engine.Batch[V], bulk *Bulk[R, V], partition string, records []R, items []*engine.Item[V]) error {
+func (q *Batcher[R, V]) fetch(b *engine.Batch[V], bulk *Bulk[R, V], records []R, items []*engine.Item[V]) error {
 	bulk.configure(b, records)
 	b.ServeStale = servesStale(bulk.Cache, b)
 	b.Classify(items)
 	if !b.MayDelegate(items) {
 		return q.fetchAlone(b, bulk, records, items)
 	}
-	answered, missed := engine.InState(items, engine.Done), engine.InState(items, engine.NeedsLoad)
-	b.Report(answered)
-	q.enqueue(b, bulk, groupName{partition, true}, records, engine.Where(answered, func(it *engine.Item[V]) bool { return it.Stale }))
+	b.Report(engine.InState(items, engine.Done))
+	stale := engine.Where(items, func(it *engine.Item[V]) bool { return it.Stale })
+	q.enqueue(b, bulk, groupName{partition: bulk.Partition, refresh: true}, records, stale)
+	missed := engine.InState(items, engine.NeedsLoad)
 	var loadErr error
-	for _, s := range q.enqueue(b, bulk, groupName{partition, false}, records, missed) {
+	for _, s := range q.enqueue(b, bulk, groupName{partition: bulk.Partition}, records, missed) {
 		loadErr = cmp.Or(loadErr, q.await(b, s))
 	}
 	if slices.ContainsFunc(items, func(it *engine.Item[V]) bool { return it.State != engine.Done }) {
@@ -125,7 +114,8 @@ func (q *Batcher[R, V]) fetchRest(b *engine.Batch[V], bulk *Bulk[R, V], records 
 	var places []int
 	for i, it := range items {
 		if it.State != engine.Done {
-			rest, places = append(rest, it), append(places, i)
+			rest = append(rest, it)
+			places = append(places, i)
 		}
 	}
 	err := cmp.Or(returnToCaller(b, answered, nil), q.fetchAlone(b, bulk, records, rest))
@@ -139,8 +129,9 @@ func (q *Batcher[R, V]) fetchRest(b *engine.Batch[V], bulk *Bulk[R, V], records 
 func (q *Batcher[R, V]) fetchAlone(b *engine.Batch[V], bulk *Bulk[R, V], records []R, items []*engine.Item[V]) error {
 	alone := *bulk
 	if !q.KeepValues && !b.Bypassed() { // under Bypass the context may hold the caller's transaction
+		load := bulk.Load
 		alone.Load = func(ctx context.Context, missing []R, put func(R, V)) error {
-			return bulk.Load(engine.WithoutValues(ctx), missing, put)
+			return load(engine.WithoutValues(ctx), missing, put)
 		}
 	}
 	return alone.fetch(b, records, items)
@@ -159,7 +150,9 @@ func (q *Batcher[R, V]) enqueue(b *engine.Batch[V], bulk *Bulk[R, V], name group
 			it := items[len(places)]
 			theirs, at, first := g.items.Add(&it.Key)
 			if first {
-				theirs.Key, theirs.Index, g.records = it.Key.Clone(), at, append(g.records, records[it.Index])
+				theirs.Key = it.Key.Clone()
+				theirs.Index = at
+				g.records = append(g.records, records[it.Index])
 				detach(&g.records[at]) // the group may outlive the caller
 			}
 			places = append(places, place{at, first})
@@ -173,7 +166,8 @@ func (q *Batcher[R, V]) enqueue(b *engine.Batch[V], bulk *Bulk[R, V], name group
 			q.dispatch(g)
 		}
 		q.mu.Unlock()
-		shares, items = append(shares, share[R, V]{g, items[:len(places)], places}), items[len(places):]
+		shares = append(shares, share[R, V]{group: g, mine: items[:len(places)], places: places})
+		items = items[len(places):]
 	}
 	return shares
 }
@@ -181,10 +175,10 @@ func (q *Batcher[R, V]) enqueue(b *engine.Batch[V], bulk *Bulk[R, V], name group
 // openGroup needs the lock held.
 func (q *Batcher[R, V]) openGroup(ctx context.Context, bulk *Bulk[R, V], name groupName) *group[R, V] {
 	g := &group[R, V]{name: name, bulk: *bulk, done: make(chan struct{})}
-	if ctx = context.WithoutCancel(ctx); !q.KeepValues {
+	if !q.KeepValues {
 		ctx = context.Background()
 	}
-	g.ctx, g.cancel = context.WithCancel(ctx)
+	g.ctx, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	g.work.Refresh = name.refresh
 	g.timer = time.AfterFunc(q.Wait, func() {
 		q.mu.Lock()
@@ -214,7 +208,7 @@ func (g *group[R, V]) run() {
 	defer func() {
 		for _, it := range g.items.List {
 			if it.State != engine.Done || it.Abandoned {
-				it.State, it.Err = engine.Done, cmp.Or(it.Err, err, engine.ErrCrashed)
+				it.Fail(cmp.Or(it.Err, err, engine.ErrCrashed))
 			} else if it.Err == engine.ErrCrashed { //nolint:errorlint // only the bare error lacks the panic
 				it.Err = cmp.Or(err, it.Err)
 			}
@@ -268,9 +262,9 @@ func (q *Batcher[R, V]) await(b *engine.Batch[V], s share[R, V]) (loadErr error)
 	}
 	for i, it := range s.mine {
 		switch {
-		case errors.Is(err, flight.ErrDeadlock):
+		case errors.Is(err, flight.ErrDeadlock): // the item stays NeedsLoad
 		case err != nil:
-			it.State, it.Err = engine.Done, err
+			it.Fail(err)
 		default:
 			b.CopyResult(it, g.items.List[s.places[i].at], !s.places[i].first)
 			loadErr = g.err
@@ -283,7 +277,8 @@ func (q *Batcher[R, V]) await(b *engine.Batch[V], s share[R, V]) (loadErr error)
 func (q *Batcher[R, V]) leave(g *group[R, V]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if g.waiting--; g.waiting > 0 {
+	g.waiting--
+	if g.waiting > 0 {
 		return
 	}
 	g.cancel()

@@ -42,7 +42,7 @@ func notFoundUnless(found bool) error {
 
 // startOne claims a batch of one key. outlives says that the load may go on after the caller has returned.
 func startOne[V any](c *engine.Cache[V], b *engine.Batch[V], k *key.Key, load func(context.Context) (V, error), outlives bool) *operation[V] {
-	items := engine.OneItem[V](k)
+	items := []*engine.Item[V]{{Key: *k}}
 	if outlives {
 		items[0].Key = k.Clone() // the caller may reuse the buffer under its text
 	}
@@ -99,6 +99,9 @@ type Bulk[R, V any] struct {
 	Load  func(ctx context.Context, missing []R, put func(R, V)) error
 	// Label returns the key by which the user knows a record. It is nil if that is Key.
 	Label func(R) key.Key
+	// Batcher, unless it is nil, loads the misses together with those of other callers in the same Partition.
+	Batcher   *Batcher[R, V]
+	Partition string
 }
 
 // Multi sets a result for each record, and loads the misses together.
@@ -106,33 +109,33 @@ func Multi[R, V any, Result ~engine.Result[V]](ctx context.Context, bulk *Bulk[R
 	if bulk.Load == nil {
 		return errNilLoader
 	}
-	var r engine.Reader[V]
-	r.Open(ctx, bulk.Cache)
-	misses, err := readMemory(&r, bulk, records, results)
-	if err != nil || len(misses.List) == 0 {
+	if err := bulk.Cache.Store().Err(); err != nil {
 		return err
 	}
-	err = bulk.fetch(r.Begin(ctx), records, misses.List)
-	engine.Fill(bulk.Cache, &misses, results)
-	return err
-}
-
-// readMemory sets the results that memory has, and returns the rest.
-func readMemory[R, V any, Result ~engine.Result[V]](r *engine.Reader[V], bulk *Bulk[R, V], records []R, results []Result) (misses engine.Misses[V], err error) {
-	if err := bulk.Cache.Store().Err(); err != nil {
-		return misses, err
-	}
+	var r engine.Reader[V]
+	r.Open(ctx, bulk.Cache)
+	var misses engine.Misses[V]
 	var buffer [engine.ChunkSize]key.Key
 	for start := 0; start < len(records); start += engine.ChunkSize {
 		keys := buffer[:min(engine.ChunkSize, len(records)-start)]
 		for i := range keys {
 			if keys[i] = bulk.Key(records[start+i]); !keys[i].Valid() {
-				return misses, engine.Numbered(keys[i].Err(), start+i, len(records))
+				return engine.Numbered(keys[i].Err(), start+i, len(records))
 			}
 		}
-		misses.AddAll(keys, engine.Hits(r, keys, results[start:]), start)
+		misses.AddAll(keys, engine.Hits(&r, keys, results[start:]), start)
 	}
-	return misses, nil
+	if len(misses.List) == 0 {
+		return nil
+	}
+	var err error
+	if bulk.Batcher != nil {
+		err = bulk.Batcher.fetch(r.Begin(ctx), bulk, records, misses.List)
+	} else {
+		err = bulk.fetch(r.Begin(ctx), records, misses.List)
+	}
+	engine.Fill(bulk.Cache, &misses, results)
+	return err
 }
 
 // fetch brings items to Done, and may replace some of them. Each item's Index is that of its record.

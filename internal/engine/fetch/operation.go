@@ -7,6 +7,7 @@ import (
 
 	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/event"
+	"github.com/gencache/gencache/internal/task"
 	"github.com/gencache/gencache/internal/validity/deps"
 )
 
@@ -28,7 +29,8 @@ type operation[V any] struct {
 
 // start claims items, and waits for nothing.
 func start[V any](c *engine.Cache[V], b *engine.Batch[V], items []*engine.Item[V], l loader[V]) *operation[V] {
-	b.ServeStale, b.Detached = servesStale(c, b), c.Durations().LoadTimeout > 0
+	b.ServeStale = servesStale(c, b)
+	b.Detached = c.Durations().LoadTimeout > 0
 	if b.Detached {
 		b.Add(slices.Clone(items)...) // the batch may go on while the caller replaces some of its items
 	} else {
@@ -76,9 +78,11 @@ func (f *operation[V]) run() error {
 // Load calls the user's loader, and gives each item its value or its error. A panic passes through.
 func (f *operation[V]) Load(items []*engine.Item[V]) error {
 	b := f.batch
-	a, load := newAnswers(items), b.NewLoad(items...)
+	a := newAnswers(items)
+	load := b.NewLoad(items...)
 	anyMissed := slices.ContainsFunc(items, missed)
-	err, returned := engine.ErrCrashed, false
+	err := engine.ErrCrashed
+	returned := false
 	// This is deferred, so that waiters learn of a panic or a Goexit while it goes on its way.
 	defer func() {
 		_ = a.close() // if the loader returned, err has this error already
@@ -87,21 +91,11 @@ func (f *operation[V]) Load(items []*engine.Item[V]) error {
 		}
 		f.settle(a, load, err)
 	}()
-	if err = b.Err(); err == nil || b.Detached {
-		err = engine.ErrCrashed
+	if ended := b.Err(); ended != nil && !b.Detached {
+		err = ended
+	} else {
 		err = b.CallLoader(items, func(ctx context.Context) error {
-			var err error
-			switch ctx = load.Context(ctx); {
-			case !b.Detached:
-				err = f.loader(ctx, a)
-			case anyMissed, f.inBackground:
-				err = f.loadDetached(ctx, a)
-			default: // verification stays on the caller's goroutine
-				ctx, cancel := context.WithTimeout(ctx, f.cache.Durations().LoadTimeout)
-				defer cancel()
-				err = cmp.Or(f.loader(ctx, a), ctx.Err())
-			}
-			return cmp.Or(err, a.close())
+			return cmp.Or(f.callLoader(load.Context(ctx), a, anyMissed), a.close())
 		})
 	}
 	returned = true
@@ -109,6 +103,20 @@ func (f *operation[V]) Load(items []*engine.Item[V]) error {
 		f.loadErr = cmp.Or(f.loadErr, err)
 	}
 	return nil
+}
+
+// callLoader runs the user's loader, within LoadTimeout if the cache has one.
+func (f *operation[V]) callLoader(ctx context.Context, a *answers[V], anyMissed bool) error {
+	if !f.batch.Detached {
+		return f.loader(ctx, a)
+	}
+	if anyMissed || f.inBackground {
+		return f.loadDetached(ctx, a)
+	}
+	// Verification stays on the caller's goroutine.
+	ctx, cancel := context.WithTimeout(ctx, f.cache.Durations().LoadTimeout)
+	defer cancel()
+	return cmp.Or(f.loader(ctx, a), ctx.Err())
 }
 
 // settle turns the answers of a load that ended with err into the outcomes of its items.
@@ -128,7 +136,8 @@ func (f *operation[V]) settle(a *answers[V], load *engine.Load, err error) {
 		if given.match >= otherVersion {
 			it.Value, it.Found = given.value, true
 		} else {
-			it.Err, it.Abandoned = err, canceled
+			it.Err = err
+			it.Abandoned = canceled
 		}
 		if a.unstorable && it.Err == nil {
 			it.MakePrivate(event.DontStore)
@@ -137,8 +146,44 @@ func (f *operation[V]) settle(a *answers[V], load *engine.Load, err error) {
 	f.loaded = a.items
 }
 
+// HasCompleted reports whether a load has ended since the last call of Completed.
+func (f *operation[V]) HasCompleted() bool { return len(f.loaded) > 0 }
+
 // Completed returns the items of the last load.
 func (f *operation[V]) Completed() (items []*engine.Item[V], err error) {
 	items, f.loaded = f.loaded, nil
 	return items, nil
+}
+
+// Answered starts a refresh of the items that were answered with stale values.
+func (f *operation[V]) Answered(items []*engine.Item[V]) error {
+	var stale []*engine.Item[V]
+	for _, it := range items {
+		if it.Stale {
+			stale = append(stale, &engine.Item[V]{Key: it.Key, Index: it.Index})
+		}
+	}
+	// The context has ended if this fetch comes from a loader that has run past its LoadTimeout. The age of that loader's
+	// data is no longer known, so nothing may be stored from it.
+	if ctx := f.batch.Context(); len(stale) > 0 && ctx.Err() == nil {
+		w := &engine.Background{Refresh: true}
+		f.batch.AddCaller(w)
+		b := f.cache.BeginBackground(context.WithoutCancel(ctx), w)
+		b.Source = f.batch.Source
+		b.Label = f.batch.Label
+		start(f.cache, b, stale, f.loader).refresh()
+	}
+	return nil
+}
+
+// refresh loads in the background those of the items that nobody else is loading.
+func (f *operation[V]) refresh() {
+	if f.batch.KeepOwned() == 0 {
+		return
+	}
+	f.cache.Store().Tasks().Go(func() {
+		if p := task.Catch(func() { _ = f.run() }); p != nil {
+			_ = f.crashed("a refresh", p)
+		}
+	})
 }

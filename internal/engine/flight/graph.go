@@ -52,10 +52,8 @@ func (c *Caller) WaitFor(ctx, stop context.Context, owner *Caller, done chan str
 
 // Wait is WaitFor for a caller that has no parent and owns no call. Nobody can wait for it, so it is no part of the graph.
 func Wait(ctx, stop context.Context, done chan struct{}) error {
-	select {
-	case <-done:
+	if (signal{done: done}).fired() { // a result that is there wins over a context that has ended
 		return nil
-	default:
 	}
 	select {
 	case <-done:
@@ -72,7 +70,7 @@ func Wait(ctx, stop context.Context, done chan struct{}) error {
 func (c *Caller) Block(owner *Caller) (unblock func(), ok bool) { return c.block(signal{owner: owner}) }
 
 func (c *Caller) block(s signal) (unblock func(), ok bool) {
-	blocked := []*Caller{c}
+	blocked := []*Caller{c} // and every caller around it, since none of them can finish
 	for c.Parent != nil {
 		if c = c.Parent.ParentCaller(); c == nil {
 			break
@@ -98,7 +96,8 @@ func (c *Caller) block(s signal) (unblock func(), ok bool) {
 		graphMu.Lock()
 		defer graphMu.Unlock()
 		for _, c := range blocked {
-			if c.waits[s]--; c.waits[s] == 0 {
+			c.waits[s]--
+			if c.waits[s] == 0 {
 				delete(c.waits, s)
 			}
 		}

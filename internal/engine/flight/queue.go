@@ -29,8 +29,9 @@ func (q *Queue) Enter(k *key.Key, arrive func()) Turn {
 	if q.last == nil {
 		q.last = map[uint64]chan struct{}{}
 	}
-	t := Turn{queue: q, hash: k.AddressHash(), over: make(chan struct{})}
-	t.before, q.last[t.hash] = q.last[t.hash], t.over
+	hash := k.AddressHash()
+	t := Turn{queue: q, hash: hash, before: q.last[hash], over: make(chan struct{})}
+	q.last[hash] = t.over
 	q.peak = max(q.peak, len(q.last))
 	return t
 }
@@ -65,6 +66,7 @@ func (q *Queue) Len() int {
 // shrink replaces a map that a burst has grown, once it is mostly empty. Go never gives a map's memory back.
 func shrink[V any](m *map[uint64]V, peak *int) {
 	if *peak > 256 && len(*m) < *peak/16 {
-		*m, *peak = maps.Collect(maps.All(*m)), len(*m)
+		*m = maps.Collect(maps.All(*m))
+		*peak = len(*m)
 	}
 }

@@ -56,7 +56,12 @@ type Walk[N, V any] struct {
 	// Source says how much of a built value is copied when it is stored.
 	Source size.Source
 
-	cache  *engine.Cache[V]
+	cache *engine.Cache[V]
+	attempt[N, V]
+}
+
+// attempt is the state of a walk, which starts again if verification has made it fail.
+type attempt[N, V any] struct {
 	batch  *engine.Batch[V]
 	items  engine.Items[V] // the first of each key
 	latest []*Node[N, V]   // parallel to items.List: the last node of each key
@@ -72,12 +77,13 @@ type Walk[N, V any] struct {
 func Begin[N, V any](ctx context.Context, c *engine.Cache[V]) *Walk[N, V] {
 	var r engine.Reader[V]
 	r.Open(ctx, c)
-	return &Walk[N, V]{cache: c, batch: r.Begin(ctx)}
+	return &Walk[N, V]{cache: c, attempt: attempt[N, V]{batch: r.Begin(ctx)}}
 }
 
 // Add appends a child to parent, or a root if parent is nil.
 func (w *Walk[N, V]) Add(parent *Node[N, V], k *key.Key, record N) error {
-	if w.listed++; w.listed > MaxNodes {
+	w.listed++
+	if w.listed > MaxNodes {
 		return errTooMany
 	}
 	if parent == nil {
@@ -124,8 +130,7 @@ func (w *Walk[N, V]) Run() ([]V, error) {
 	if err != nil && w.verified && w.batch.Err() == nil {
 		// The hits stand when their loaders fail. Which nodes are needed then shows in a walk without verification.
 		roots := w.root.children
-		w.batch, w.items, w.root = w.batch.Unverified(), engine.Items[V]{}, Node[N, V]{}
-		w.latest, w.nodes, w.ready, w.listed, w.verified = nil, nil, nil, 0, false
+		w.attempt = attempt[N, V]{batch: w.batch.Unverified()}
 		for _, n := range roots {
 			_ = w.Add(nil, &n.Key, n.Record) // they were within the limit before
 		}
@@ -144,7 +149,8 @@ func (w *Walk[N, V]) run() error {
 	if w.Label != nil {
 		w.batch.Label = func(it *engine.Item[V]) (string, key.Key) { return w.Label(w.RecordOf(it)) }
 	}
-	w.batch.Variants, w.batch.Source = w.Variants, w.Source
+	w.batch.Variants = w.Variants
+	w.batch.Source = w.Source
 	defer w.propagate()
 	err := w.batch.Run(w)
 	if err == nil && w.root.pending > 0 {
@@ -177,7 +183,9 @@ func (w *Walk[N, V]) Load(items []*engine.Item[V]) error {
 		if n.depth > MaxDepth {
 			return fmt.Errorf("gencache: %s is at a depth over %d", n.Key.String(), MaxDepth)
 		}
-		missed[i], n.Load, w.verified = n, w.batch.NewLoad(it), w.verified || it.Verifying()
+		missed[i] = n
+		n.Load = w.batch.NewLoad(it)
+		w.verified = w.verified || it.Verifying()
 	}
 	err := w.batch.CallLoader(items, func(ctx context.Context) error { return w.Expand(ctx, missed) })
 	for _, n := range missed {
@@ -187,6 +195,9 @@ func (w *Walk[N, V]) Load(items []*engine.Item[V]) error {
 	}
 	return err
 }
+
+// HasCompleted reports whether the children of some node are done.
+func (w *Walk[N, V]) HasCompleted() bool { return len(w.ready) > 0 }
 
 // Completed builds the nodes whose children are done. After an error it returns those that it has built.
 func (w *Walk[N, V]) Completed() ([]*engine.Item[V], error) {
@@ -208,7 +219,8 @@ func (w *Walk[N, V]) build(n *Node[N, V]) error {
 	for _, child := range n.children {
 		n.Load.Collector.Add(child.Deps)
 	}
-	began, err := time.Now(), engine.ErrCrashed
+	began := time.Now()
+	err := engine.ErrCrashed // until Build returns
 	defer func() {
 		if err != nil {
 			w.batch.CountFailure(err)
@@ -217,7 +229,8 @@ func (w *Walk[N, V]) build(n *Node[N, V]) error {
 	if n.Value, err = w.Build(n, w.values(n.children)); err != nil {
 		return err
 	}
-	n.Found, n.LoadTime = true, n.LoadTime+time.Since(began)
+	n.Found = true
+	n.LoadTime += time.Since(began)
 	w.batch.Depend(n.Item, n.Load.Collector.Close())
 	return nil
 }
@@ -232,7 +245,8 @@ func (w *Walk[N, V]) Answered(items []*engine.Item[V]) error {
 			return fmt.Errorf("%w: %s", engine.ErrNotFound, it.Key.String())
 		}
 		for _, parent := range w.nodes[it.Index].parents {
-			if parent.pending--; parent.pending == 0 && parent != &w.root {
+			parent.pending--
+			if parent.pending == 0 && parent != &w.root {
 				w.ready = append(w.ready, parent)
 			}
 		}

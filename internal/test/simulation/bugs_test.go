@@ -6,14 +6,14 @@ var plantedBugs = slices.Concat(loadBugs, waiterBugs, memoryBugs, fleetBugs, bat
 
 var loadBugs = []bug{
 	wrongValue("a load is stamped at its end", "internal/engine/finish.go",
-		"it.LoadedAt = «b.outermostStart.Tick»,", "b.c.store.touches.Head()"),
+		"it.AsOf = «b.outermostStart.Tick»", "b.c.store.touches.Head()"),
 	wrongValue("a remote value is stamped at the end of its load", "internal/engine/changes.go",
 		"out, «b.outermostStart.Position»)", "b.c.store.touches.Now().Position"),
 	wrongStatement("a nested load counts touches from its own start", "internal/engine/batch.go",
 		"«b.outermostStart = outer.outermostStart»", ""),
 	wrongValue("a refresh counts touches from its own start", "internal/engine/background.go",
-		"b.quiet = «w.outermostStart»,", "plantedValue(w.Refresh, b.outermostStart, w.outermostStart)"),
-	wrongValue("a loader that has timed out starts a refresh", "internal/engine/fetch/refresh.go",
+		"b.outermostStart = «w.outermostStart»", "plantedValue(w.Refresh, b.outermostStart, w.outermostStart)"),
+	wrongValue("a loader that has timed out starts a refresh", "internal/engine/fetch/operation.go",
 		"len(stale) > 0 && «ctx.Err() == nil»", "true"),
 	wrongStatement("the answers of a loader that timed out are stored", "internal/engine/fetch/timeout.go",
 		"«a.markUnstorable()» // the loader may", ""),
@@ -26,12 +26,12 @@ var loadBugs = []bug{
 	wrongValue("what is declared under ForKey is dropped", "internal/validity/deps/collector.go",
 		"«c.pool.Merge(common, own[i].SoFar())»", "common"),
 	wrongValue("ForKey narrows nothing", "internal/engine/request.go",
-		"r.load, «r.collector.ForKey(k)»", "r.collector"),
+		"c.collector = «r.collector.ForKey(k)»", "r.collector"),
 }
 
 var waiterBugs = []bug{
 	wrongStatement("a waiter drops the load's dependencies", "internal/engine/wait.go",
-		"«it.State, it.outcome = Done, *result»", "it.State, it.Value, it.Found, it.Err = Done, result.Value, result.Found, result.Err"),
+		"«it.outcome = *result»", "it.Value, it.Found, it.Err = result.Value, result.Found, result.Err"),
 	wrongValue("a waiter takes a load from before a touch", "internal/validity/loads.go",
 		"if «l.AsOf >= read.Tick» &&", "true"),
 	wrongValue("a waiter takes a DontStore value", "internal/validity/loads.go",
@@ -43,7 +43,7 @@ var waiterBugs = []bug{
 	wrongValue("a waiter ignores the touches that end an outage", "internal/validity/loads.go",
 		"«r.young(s, l.LoadedAt, read.Time)»", "r.withinLag(s, l.LoadedAt, read.Time)"),
 	wrongValue("a waiter gets the cancellation of the loading caller", "internal/engine/fetch/operation.go",
-		"it.Abandoned = err, «canceled»", "false"),
+		"it.Abandoned = «canceled»", "false"),
 	wrongValue("loads wait for each other in a cycle", "internal/engine/flight/graph.go",
 		"if «needed[c]» {", "c == s.owner"),
 }
@@ -56,7 +56,7 @@ var memoryBugs = []bug{
 	wrongValue("StaleFor extends a hard deadline", "internal/validity/validity.go",
 		"«min(expires.Add(grace), hard)»", "expires.Add(grace)"),
 	wrongValue("what encloses a stale value is stored", "internal/engine/claim.go",
-		"true, until, «enclosesStale»", "nil"),
+		"it.Restriction = «enclosesStale»", "nil"),
 	wrongValue("Jitter lengthens the TTL", "internal/engine/cache.go",
 		"«ttl - rand.N(min(c.durations.Jitter, ttl))»", "ttl + rand.N(c.durations.Jitter)"),
 	wrongValue("memory skips the horizon check", "internal/validity/touch/table.go",
@@ -89,12 +89,12 @@ var fleetBugs = []bug{
 var batcherBugs = []bug{
 	wrongStatement("a batch counts touches from its first caller", "internal/engine/background.go",
 		"«w.outermostStart.Stamp = b.outermostStart.Stamp»", ""),
-	wrongValue("a caller takes a value that was made from a record of before a touch", "internal/engine/delegate.go",
+	wrongValue("a caller takes a value that was made from a record of before a touch", "internal/engine/background.go",
 		"«b.c.store.rules.MayTake(b.c.subject(&it.Key, from.Scopes), &from.Loaded, b.readStart)»", "!from.Private()"),
 	wrongValue("a batch mixes partitions", "internal/engine/fetch/batcher.go",
-		"«groupName{partition, false}»", "groupName{}"),
+		"«groupName{partition: bulk.Partition}»", "groupName{}"),
 	wrongValue("a batch ends when its first caller leaves", "internal/engine/fetch/batcher.go",
-		"g.waiting--; «g.waiting > 0»", "false"),
+		"if «g.waiting > 0»", "false"),
 	wrongStatement("Delete does not reach a partition", "batcher.go",
 		"«DependOn(ForKey(ctx, k), Scope(c.inner().IdentityScope(k.inner())))»", ""),
 }
@@ -111,15 +111,15 @@ var leaseBugs = []bug{
 // These are for the shop to catch, and all the others for the random worlds.
 var verificationBugs = []bug{
 	wrongValue("a race with a writer is a mismatch", "internal/engine/verify.go",
-		"«!s.suspects.differsTwice(d.hit, s)»", "false"),
+		"«!s.suspects.differsTwice(d.lookup.hit, s)»", "false"),
 	wrongValue("a touch that is still in the log is taken for a forgotten one", "internal/engine/verify.go",
 		"synced := «!decides» ||", "true"),
 	wrongValue("a value that only a TTL keeps fresh is verified", "internal/engine/verify.go",
-		"|| «it.hit.ttlOnly()» {", "false"),
+		"|| «it.lookup.hit.ttlOnly()» {", "false"),
 	wrongValue("a page is blamed for the value in it", "internal/engine/verify.go",
 		"innermost := «!d.Differed»", "true"),
 	wrongStatement("what was built from a wrong value stays", "internal/engine/verify.go",
-		"«_ = s.Touch(b.ctx, scopes)»", ""),
+		"«_ = s.Touch(b.ctx, api.Scopes(scopes))»", ""),
 	wrongValue("a hit that differs twice is never reported", "internal/engine/verify.go",
 		"return «now >= known.since.Add(maxLag)» &&", "false"),
 }

@@ -12,15 +12,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event/outage"
 	"github.com/gencache/gencache/internal/task"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
 
-// Log is the public Log interface in this package's types.
+// Log is what a Feed needs of a gencache.Log.
 type Log interface {
-	Append(ctx context.Context, scopes []string) (touch.Position, error)
+	Append(ctx context.Context, scopes []api.Scope) (touch.Position, error)
 	Read(ctx context.Context, after touch.Position, wait time.Duration) (touch.Page, error)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/task"
 	"github.com/gencache/gencache/internal/validity/touch"
@@ -46,10 +47,12 @@ func (l *listLog) pass(hook *func() error) error {
 	return f()
 }
 
-func (l *listLog) Append(_ context.Context, scopes []string) (last touch.Position, err error) {
+func (l *listLog) Append(_ context.Context, scopes []api.Scope) (last touch.Position, err error) {
 	if err = l.pass(&l.appendHook); err == nil {
 		l.change(func() {
-			l.scopes = append(l.scopes, scopes...)
+			for _, scope := range scopes {
+				l.scopes = append(l.scopes, string(scope))
+			}
 			last = touch.Position{Epoch: 1, Seq: uint64(len(l.scopes))}
 		})
 	}
@@ -61,7 +64,7 @@ func (l *listLog) Read(_ context.Context, after touch.Position, _ time.Duration)
 	l.change(func() {
 		l.reads++
 		p.From, p.Head = touch.Position{Epoch: 1, Seq: after.Seq}, touch.Position{Epoch: 1, Seq: uint64(len(l.scopes))}
-		p.Scopes = slices.Clone(l.scopes[after.Seq:])
+		p.Scopes = api.Scopes(l.scopes[after.Seq:])
 	})
 	return p, err
 }

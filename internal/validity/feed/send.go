@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/task"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
@@ -94,7 +95,7 @@ func firstBatch(scopes []string) []string {
 func (f *Feed) append(ctx context.Context, scopes []string) (touch.Position, error) {
 	began := time.Now()
 	last, err := task.Call(ctx, f.Group, f.Timeout, func(ctx context.Context) (touch.Position, error) {
-		return f.Log.Append(ctx, scopes)
+		return f.Log.Append(ctx, api.Scopes(scopes))
 	})
 	f.report(&f.sending, err)
 	f.slowAppends.note(err, began, f.Timeout)
@@ -114,7 +115,7 @@ func (f *Feed) readBack(ctx context.Context, scopes []string, last touch.Positio
 	defer f.Table.Settle(scopes...)
 	// If nobody else has touched anything in between, there is nothing to read.
 	from := touch.Position{Epoch: last.Epoch, Seq: last.Seq - uint64(len(scopes))}
-	if reached(f.Table.Apply(from, touch.Page{From: from, Scopes: scopes}), last) {
+	if reached(f.Table.Apply(from, touch.Page{From: from, Scopes: api.Scopes(scopes)}), last) {
 		return true
 	}
 	if !f.reading.Failing() && f.catchUp(ctx, 0) == nil {

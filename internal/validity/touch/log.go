@@ -1,12 +1,13 @@
 package touch
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gencache/gencache/internal/api"
+)
 
 // Page is a run of touches from the log: Scopes[i] is at From.Seq+1+i.
-type Page struct {
-	From, Head Position
-	Scopes     []string
-}
+type Page = api.Page
 
 // Apply records a page that was read after the position asked, and returns how far the log is now known.
 //
@@ -25,7 +26,7 @@ func (t *Table) Apply(asked Position, p Page) Position {
 	for applied := 1; t.within(&p); applied++ {
 		next := p.Scopes[t.position.Seq-p.From.Seq]
 		t.position.Seq++
-		t.record(NewScope(next), t.position.Seq)
+		t.record(NewScope(string(next)), t.position.Seq)
 		if applied%perLock == 0 {
 			t.mu.Unlock()
 			t.mu.Lock() // the gap lets waiting readers in

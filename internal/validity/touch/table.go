@@ -13,10 +13,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/gencache/gencache/internal/api"
 )
 
 // Position is a place in the shared log. Without a log, it is a tick in an epoch of this table's own.
-type Position struct{ Epoch, Seq uint64 }
+type Position = api.Position
 
 // Stamp is a moment, as this process and as the log count it.
 type Stamp struct {

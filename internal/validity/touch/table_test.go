@@ -9,19 +9,21 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/gencache/gencache/internal/api"
 )
 
 // following returns a table that has read the empty log of epoch 1.
 func following() *Table {
 	t := NewTable(true, func(uint64) {})
-	t.Apply(Position{}, Page{From: Position{1, 0}})
+	t.Apply(Position{}, Page{From: Position{Epoch: 1, Seq: 0}})
 	return t
 }
 
 // apply gives t the next touches of its log.
 func apply(t *Table, scopes ...string) Position {
 	at := t.Now().Position
-	return t.Apply(at, Page{From: at, Scopes: scopes})
+	return t.Apply(at, Page{From: at, Scopes: api.Scopes(scopes)})
 }
 
 func covers(t *Table, at Position, lenient bool, scope string) bool {
@@ -78,7 +80,7 @@ func TestOldTouchesAreForgottenSafelyAndMemoryIsBounded(t *testing.T) {
 	now := table.Now()
 	at, _ = table.LastTouch(Hash("never"), now.Tick-250_000)
 	assert.Zero(t, at)
-	assert.True(t, covers(table, Position{1, now.Position.Seq - 250_000}, false, "never"))
+	assert.True(t, covers(table, Position{Epoch: 1, Seq: now.Position.Seq - 250_000}, false, "never"))
 }
 
 func TestPagesThatRepeatOrComeLateChangeNothing(t *testing.T) {
@@ -89,21 +91,21 @@ func TestPagesThatRepeatOrComeLateChangeNothing(t *testing.T) {
 		asked Position
 		page  Page
 	}{
-		"known":                      {Position{1, 0}, Page{From: Position{1, 0}, Scopes: []string{"a"}}},
-		"a gap, to an older request": {Position{1, 0}, Page{From: Position{1, 5}, Scopes: []string{"f"}}},
-		"of an epoch that has ended": {Position{}, Page{From: Position{9, 0}, Scopes: []string{"x", "y", "z"}}},
-		"an append that is ahead":    {Position{1, 3}, Page{From: Position{1, 3}, Scopes: []string{"d"}}},
+		"known":                      {Position{Epoch: 1, Seq: 0}, Page{From: Position{Epoch: 1, Seq: 0}, Scopes: []api.Scope{"a"}}},
+		"a gap, to an older request": {Position{Epoch: 1, Seq: 0}, Page{From: Position{Epoch: 1, Seq: 5}, Scopes: []api.Scope{"f"}}},
+		"of an epoch that has ended": {Position{}, Page{From: Position{Epoch: 9, Seq: 0}, Scopes: []api.Scope{"x", "y", "z"}}},
+		"an append that is ahead":    {Position{Epoch: 1, Seq: 3}, Page{From: Position{Epoch: 1, Seq: 3}, Scopes: []api.Scope{"d"}}},
 	} {
 		table.Apply(c.asked, c.page)
 		assert.Equal(t, before, table.Now(), name)
 	}
 
-	table.Apply(Position{1, 0}, Page{From: Position{1, 0}, Scopes: []string{"a", "b", "c"}})
-	assert.Equal(t, Stamp{before.Tick + 1, Position{1, 3}}, table.Now(), "only what is new counts")
+	table.Apply(Position{Epoch: 1, Seq: 0}, Page{From: Position{Epoch: 1, Seq: 0}, Scopes: []api.Scope{"a", "b", "c"}})
+	assert.Equal(t, Stamp{before.Tick + 1, Position{Epoch: 1, Seq: 3}}, table.Now(), "only what is new counts")
 }
 
 func TestAGapOrANewEpochVoidsThePositionsBeforeIt(t *testing.T) {
-	for name, from := range map[string]Position{"gap": {1, 7}, "epoch": {2, 1}} {
+	for name, from := range map[string]Position{"gap": {Epoch: 1, Seq: 7}, "epoch": {Epoch: 2, Seq: 1}} {
 		t.Run(name, func(t *testing.T) {
 			table := following()
 			at := apply(table, "x", "y", "a")
@@ -111,7 +113,7 @@ func TestAGapOrANewEpochVoidsThePositionsBeforeIt(t *testing.T) {
 			table.Apply(at, Page{From: from})
 			assert.Greater(t, table.ResetAt(), tick)
 			assert.False(t, covers(table, at, false, "never"))
-			assert.False(t, covers(table, Position{from.Epoch, from.Seq - 1}, false, "never"))
+			assert.False(t, covers(table, Position{Epoch: from.Epoch, Seq: from.Seq - 1}, false, "never"))
 			assert.False(t, table.Latest(Hash("a"), at))
 			assert.True(t, covers(table, from, false, "a"), "its old number means nothing here")
 		})
@@ -122,9 +124,9 @@ func TestAValueIsCoveredFromTheTouchOfItsScopeOn(t *testing.T) {
 	table := following()
 	apply(table, "x", "a", "y")
 	for seq, want := range []bool{false, false, true, true, true} {
-		assert.Equal(t, want, covers(table, Position{1, uint64(seq)}, false, "a"), "at %d", seq)
+		assert.Equal(t, want, covers(table, Position{Epoch: 1, Seq: uint64(seq)}, false, "a"), "at %d", seq)
 	}
-	other := Position{9, 100}
+	other := Position{Epoch: 9, Seq: 100}
 	assert.False(t, covers(table, other, false, "never"))
 	assert.True(t, covers(table, other, true, "never"))
 	assert.False(t, covers(table, other, true, "a"))

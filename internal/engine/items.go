@@ -11,7 +11,7 @@ import (
 type Items[V any] struct {
 	List  []*Item[V]
 	index map[uint64]int // by AddressHash, plus 1 for each collision; nil while a scan is faster
-	spare []Item[V]
+	spare []Item[V]      // allocated together, and not used yet
 }
 
 const scanUpTo = 16
@@ -28,9 +28,11 @@ func (s *Items[V]) Find(k *key.Key) int {
 	}
 	s.reindex()
 	for hash := k.AddressHash(); ; hash++ {
-		if i, ok := s.index[hash]; !ok {
+		i, ok := s.index[hash]
+		if !ok {
 			return -1
-		} else if key.SameAddress(&s.List[i].Key, k) {
+		}
+		if key.SameAddress(&s.List[i].Key, k) {
 			return i
 		}
 	}
@@ -45,7 +47,8 @@ func (s *Items[V]) Add(k *key.Key) (it *Item[V], i int, added bool) {
 		s.spare = make([]Item[V], min(max(len(s.List), 1), 64))
 	}
 	it, s.spare = &s.spare[0], s.spare[1:]
-	it.Key, s.List = *k, append(s.List, it)
+	it.Key = *k
+	s.List = append(s.List, it)
 	return it, len(s.List) - 1, true
 }
 
@@ -74,8 +77,11 @@ func (s *Items[V]) reindex() {
 // Misses are the keys of a call that memory could not answer. An item's Index is where the call first asked for it.
 type Misses[V any] struct {
 	Items[V]
-	asked []struct{ position, item int }
+	asked []asked
 }
+
+// asked says that the key at a position of the call is that of an item in the list.
+type asked struct{ position, item int }
 
 // AddAll adds the keys whose bits are set in missed. The call asked for the first of keys at position start.
 func (m *Misses[V]) AddAll(keys []key.Key, missed uint64, start int) {
@@ -90,7 +96,7 @@ func (m *Misses[V]) AddAll(keys []key.Key, missed uint64, start int) {
 		if added {
 			it.Index = start + at
 		}
-		m.asked = append(m.asked, struct{ position, item int }{start + at, i})
+		m.asked = append(m.asked, asked{start + at, i})
 	}
 }
 
@@ -100,4 +106,39 @@ func Fill[V any, R ~Result[V]](c *Cache[V], m *Misses[V], results []R) {
 		it := m.List[a.item]
 		results[a.position] = R(Result[V]{c.ForCaller(it.Value, it.Found), it.Found})
 	}
+}
+
+// InState returns those of items that are in state s.
+func InState[V any](items []*Item[V], s State) []*Item[V] {
+	return Where(items, func(it *Item[V]) bool { return it.State == s })
+}
+
+// Where returns the items that keep accepts. It makes no copy if that is all of them.
+func Where[V any](items []*Item[V], keep func(*Item[V]) bool) []*Item[V] {
+	n := 0
+	for n < len(items) && keep(items[n]) {
+		n++
+	}
+	kept := items[:n:n] // the first append copies it
+	for _, it := range items[min(n+1, len(items)):] {
+		if keep(it) {
+			kept = append(kept, it)
+		}
+	}
+	return kept
+}
+
+// extend appends items to a list. It makes no copy if the list was empty.
+func extend[V any](list *[]*Item[V], items []*Item[V]) {
+	if len(*list) == 0 {
+		*list = slices.Clip(items)
+	} else {
+		*list = append(*list, items...)
+	}
+}
+
+// drain returns a list, and leaves it empty.
+func drain[V any](list *[]*Item[V]) (items []*Item[V]) {
+	items, *list = *list, nil
+	return items
 }
