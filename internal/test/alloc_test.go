@@ -1,3 +1,7 @@
+//go:build !race
+
+// The race detector changes what is allocated: under it, sync.Pool drops items at random.
+
 package test
 
 import (
@@ -40,10 +44,22 @@ func TestABatchOfHitsDoesNotAllocatePerKey(t *testing.T) {
 		r.set(keys[i], "v")
 	}
 	load := func(context.Context, []gencache.Key, func(gencache.Key, string)) error { return errOutage }
-	// The margin is for Ristretto's buffers, which sync.Pool drops at random under the race detector.
-	assert.Less(t, testing.AllocsPerRun(200, func() { r.cache.GetMulti(r.ctx, keys) }), 20.0)
-	assert.Less(t, testing.AllocsPerRun(200, func() {
+	assert.EqualValues(t, 1, testing.AllocsPerRun(200, func() { r.cache.GetMulti(r.ctx, keys) }), "the results")
+	assert.EqualValues(t, 2, testing.AllocsPerRun(200, func() {
 		_, _ = gencache.FetchMulti(r.ctx, r.cache, keys, gencache.Key.CacheKey, load)
-	}), 20.0)
+	}), "the results, and the function that converts keys")
 	require.Zero(t, r.stats().Misses)
+}
+
+func TestAllocationsOfAWriteAndOfAMiss(t *testing.T) {
+	r := newRig(t, gencache.Config{}, textOptions{})
+	load := returning("loaded")
+	var id int
+	newKey := func() gencache.Key {
+		id++
+		return rowKey(id)
+	}
+	assert.EqualValues(t, 0, testing.AllocsPerRun(999, func() { r.cache.Get(r.ctx, newKey()) }), "Get")
+	assert.EqualValues(t, 3, testing.AllocsPerRun(999, func() { r.set(newKey(), "v") }), "Set")
+	assert.EqualValues(t, 10, testing.AllocsPerRun(999, func() { _, _ = r.cache.Fetch(r.ctx, newKey(), load) }), "Fetch")
 }

@@ -14,8 +14,9 @@ import (
 
 var (
 	firstSeed = flag.Uint64("sim.seed", 1, "the first seed, from which the others count up; 0 picks one")
-	runFor    = flag.Duration("sim.time", 3*time.Second, "how long to start new seeds for")
-	runOps    = flag.Int("sim.ops", 0, "stop after this many operations, in place of -sim.time")
+	runSeeds  = flag.Uint64("sim.seeds", seedsForEveryOutcome, "how many seeds to run")
+	runFor    = flag.Duration("sim.time", 0, "start new seeds for this long, in place of -sim.seeds")
+	runOps    = flag.Int("sim.ops", 0, "stop after this many operations, in place of -sim.seeds")
 )
 
 // With this many seeds, an outcome that never came about means that the simulation no longer exercises it.
@@ -44,13 +45,16 @@ func forSeeds(t *testing.T, run scenario) {
 		first = uint64(rand.Uint32()) + 1
 	}
 	seen, began, logged := tally{}, time.Now(), time.Now()
-	more := func() bool {
-		if *runOps > 0 {
-			return seen["operations"] < *runOps
-		}
-		return time.Since(began) < *runFor
-	}
 	seed := first
+	more := func() bool {
+		switch {
+		case *runOps > 0:
+			return seen["operations"] < *runOps
+		case *runFor > 0:
+			return time.Since(began) < *runFor
+		}
+		return seed-first < *runSeeds
+	}
 	for ; more(); seed++ {
 		simulate(t, seed, seen, run)
 		if time.Since(logged) > time.Minute {
