@@ -114,6 +114,7 @@ const (
 	ReasonEnclosesNotFound Reason = event.EnclosesNotFound // a versioned record in it was missing, and there is no NotFoundTTL
 	ReasonUntracked        Reason = event.Untracked        // it made a query that package sqllog cannot track; see Event.Err
 	ReasonReplicaBehind    Reason = event.ReplicaBehind    // it was read from a replica that had not seen one of its touches
+	ReasonOpenTransaction  Reason = event.OpenTransaction  // an open transaction of this process has written a table that it read
 )
 
 // Verify returns a context in which every fetch that hits also runs its loader, and compares the two values with

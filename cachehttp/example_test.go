@@ -17,14 +17,24 @@ func ExampleMiddleware() {
 	}
 	defer store.Close()
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /posts", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusCreated) })
+	codes, err := gencache.New(store, "login codes", gencache.Options[string]{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	mux.HandleFunc("POST /login", func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Println(codes.Set(r.Context(), gencache.NewKey("ann"), "1234"))
+	})
+	mux.HandleFunc("GET /login", func(_ http.ResponseWriter, r *http.Request) {
+		fmt.Println(codes.Get(r.Context(), gencache.NewKey("ann")))
+	})
 
 	handler := cachehttp.Middleware(store, cachehttp.Options{})(mux)
 
-	w := httptest.NewRecorder()
-	handler.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/posts", nil))
-	fmt.Println(w.Header().Get("Set-Cookie"))
-	// Output: gencache_sync=1; Path=/; Max-Age=6; HttpOnly; SameSite=Lax
+	handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/login", nil))
+	handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/login", nil))
+	// Output:
+	// <nil>
+	// 1234 true
 }
 
 func ExampleDebug() {

@@ -15,6 +15,8 @@ import (
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachehttp"
 	"github.com/gencache/gencache/cachetest"
+	"github.com/gencache/gencache/internal/test/fakedb"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 func newStore(t *testing.T, c gencache.Config) *gencache.Store {
@@ -35,37 +37,34 @@ func newCache(t *testing.T, store *gencache.Store, name string, o gencache.Optio
 
 // database holds one title. Its writes append to the log as a trigger would, without telling any store.
 type database struct {
-	log   *cachetest.Log
-	title atomic.Value
+	log     *cachetest.Log   // for the processes that follow a plain log
+	tracked *fakedb.Database // for those that track their queries
+	title   atomic.Value
 }
 
 func newDatabase() *database {
-	db := &database{log: cachetest.NewLog()}
+	db := &database{log: cachetest.NewLog(), tracked: fakedb.New()}
 	db.title.Store("old")
 	return db
 }
 
 func (db *database) write(title string) {
 	db.title.Store(title)
+	db.tracked.Commit(touch.NewScope("sql:titles"))
 	_, _ = db.log.Append(context.Background(), []gencache.Scope{"titles"}) // no fault is set on this link
 }
 
 // polledLog is a log whose follower always sleeps for its whole wait, and then sees only what was there before. So a
-// touch arrives promptly only through Sync.
+// touch arrives promptly only through a check.
 type polledLog struct {
 	*cachetest.Log
-	syncs atomic.Int64
-	// afterSync, if set, runs once between the read that a Sync makes and its return.
-	afterSync atomic.Pointer[func()]
+	checks atomic.Int64
 }
 
 func (l *polledLog) Read(ctx context.Context, after gencache.Position, wait time.Duration) (gencache.Page, error) {
 	page, err := l.Log.Read(ctx, after, 0)
 	if wait == 0 {
-		l.syncs.Add(1)
-		if f := l.afterSync.Swap(nil); f != nil {
-			(*f)()
-		}
+		l.checks.Add(1)
 		return page, err
 	}
 	select {
@@ -78,24 +77,36 @@ func (l *polledLog) Read(ctx context.Context, after gencache.Position, wait time
 
 // process is one copy of an application that caches the database's title.
 type process struct {
-	db     *database
-	log    *polledLog
-	store  *gencache.Store
-	titles *gencache.Cache[string]
-	loads  atomic.Int64
-	wrap   func(http.Handler) http.Handler
+	db      *database
+	log     *polledLog
+	tracker *fakedb.Log // in place of log
+	store   *gencache.Store
+	titles  *gencache.Cache[string]
+	loads   atomic.Int64
+	wrap    func(http.Handler) http.Handler
 }
 
 // startProcess must be called in a synctest bubble. The title is cached when it returns.
 func startProcess(t *testing.T, db *database, o cachehttp.Options) *process {
 	t.Helper()
 	p := &process{db: db, log: &polledLog{Log: db.log.Link()}}
-	p.store = newStore(t, gencache.Config{Log: p.log})
+	return p.start(t, p.log, o)
+}
+
+// startTracking is startProcess for a log in the database, with the given Poll.
+func startTracking(t *testing.T, db *database, poll time.Duration, o cachehttp.Options) *process {
+	t.Helper()
+	p := &process{db: db, log: &polledLog{}, tracker: db.tracked.NewLog(fakedb.Options{Poll: poll})}
+	return p.start(t, p.tracker, o)
+}
+
+func (p *process) start(t *testing.T, log gencache.Log, o cachehttp.Options) *process {
+	p.store = newStore(t, gencache.Config{Log: log})
 	p.titles = newCache(t, p.store, "titles", gencache.Options[string]{})
 	p.wrap = cachehttp.Middleware(p.store, o)
 	time.Sleep(10 * time.Millisecond) // until the follower is in its first wait
 	p.title(t.Context())
-	p.log.syncs.Store(0)
+	p.log.checks.Store(0)
 	p.loads.Store(0)
 	return p
 }
@@ -103,7 +114,11 @@ func startProcess(t *testing.T, db *database, o cachehttp.Options) *process {
 func (p *process) title(ctx context.Context) string {
 	title, err := p.titles.Fetch(ctx, gencache.NewKey("title"), func(ctx context.Context) (string, error) {
 		p.loads.Add(1)
-		gencache.DependOn(ctx, "titles")
+		if p.tracker != nil {
+			p.tracker.Track(ctx, touch.NewScope("sql:titles"))
+		} else {
+			gencache.DependOn(ctx, "titles")
+		}
 		return p.db.title.Load().(string), nil
 	})
 	if err != nil {
@@ -133,6 +148,9 @@ func (p *process) get(cookie string) string {
 // post changes the title, and returns the cookie that a browser would send from then on.
 func (p *process) post(title string) string {
 	c := syncCookie(p.serve(http.MethodPost, "", func(http.ResponseWriter, *http.Request) { p.db.write(title) }))
+	if c == nil {
+		return ""
+	}
 	return c.Name + "=" + c.Value
 }
 

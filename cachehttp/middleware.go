@@ -1,52 +1,55 @@
 package cachehttp
 
 import (
-	"context"
 	"math"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/validity"
 )
 
 // Options is the settings of [Middleware]. The zero value works.
 type Options struct {
 	// IsWrite reports whether a request may change data. The default is true for every method but GET, HEAD, OPTIONS,
-	// TRACE and QUERY. Set it where reads arrive by POST, as in GraphQL, or they will never use the cache.
+	// TRACE and QUERY. Set it where reads arrive by POST, as in GraphQL, or they will use the cache less.
 	IsWrite func(*http.Request) bool
-	// AlwaysSync makes every read call [gencache.Store.Sync], so that clients without cookies also read every
-	// finished write on every process. It costs a round trip to the log, which concurrent requests share.
+	// AlwaysSync gives every reading request a check, even if the log has a Poll. If that check fails, only
+	// self-versioned values are served. By default those that are touched by hand are too, for MaxLag.
 	AlwaysSync bool
 	// ServerTiming adds a Server-Timing header, which a browser's developer tools show. It has the hits, the misses
-	// and the time spent on Sync, the remote and loaders before the response began. It names no key or cache, but
+	// and the time spent on checks, the remote and loaders before the response began. It names no key or cache, but
 	// it does tell any client whether its answer was cached.
 	ServerTiming bool
 }
 
 // cookieName marks a browser that wrote a moment ago. The value means nothing, so that the clocks of the processes
-// need not agree and a forged cookie can only cause a Sync.
+// need not agree and a forged cookie can only cause a check.
 const cookieName = "gencache_sync"
 
-// Middleware makes a client read its own writes. Call it once for a store, and put the result outside everything that
-// reads the cache, such as the lookup of a session.
+// Middleware makes every request see all that was committed before it began, on any process and with any
+// [gencache.Log], for one look at that log. Call it once for a store, and put the result outside everything that reads
+// the cache, such as the lookup of a session.
 //
-// A write runs under [gencache.Bypass], so it cannot read an old value and write that back. Under Bypass, Set deletes
-// its key and stores nothing. Once the write has answered, every client reads it on this process. Its response also
-// sets the cookie gencache_sync, which outlasts [gencache.Config.MaxLag] from the moment that the header arrives.
-// Requests with that cookie call [gencache.Store.Sync] first, so the browser reads its write on every process.
+// In a reading request, the first hit that is not self-versioned waits for a check of the log, which concurrent requests
+// share. Later hits use that check for up to a second. So what others commit while the request runs may show in a miss
+// and not in a hit.
 //
-// A request that needs a Sync runs under Bypass if that fails. While the log is down, that is every request that
-// follows a write on this process by less than the cookie's lifetime.
+// A writing request must not read an old value and write that back. Each of its fetches makes a check of its own, and
+// takes only values that rest on nothing but tracked queries. For any other it runs the loader, and stores nothing. Get
+// and Set work as they do anywhere.
+//
+// If the log has a Poll, reading requests accept a check that is so old. The response to a write then sets the cookie
+// gencache_sync, and requests with that cookie get a new check. So a browser still reads its own writes.
 //
 // The middleware cannot see what is sent on a hijacked connection. A handler that answers messages on a WebSocket
-// calls Bypass and Sync itself, for each message.
+// calls [gencache.Store.Sync] itself for each message, and [gencache.Bypass] for one that writes.
 func Middleware(store *gencache.Store, o Options) func(http.Handler) http.Handler {
 	if o.IsWrite == nil {
 		o.IsWrite = hasUnsafeMethod
 	}
-	const browsersLimit = 400 * 24 * time.Hour // on the lifetime of a cookie
-	m := &middleware{Options: o, store: store, window: min(store.MaxLag(), browsersLimit) + time.Second}
+	m := &middleware{Options: o, store: (*engine.Store)(store)}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { m.serve(next, w, r) })
 	}
@@ -62,90 +65,60 @@ func hasUnsafeMethod(r *http.Request) bool {
 
 type middleware struct {
 	Options
-	store *gencache.Store
-	// window is a little over MaxLag. So long after a write, the store serves nothing that the write outdated, even
-	// if the log cannot be read.
-	window time.Duration
-	// unsynced is when a write last sent something to its client. It is nil if a Sync that began later has succeeded.
-	unsynced atomic.Pointer[time.Time]
+	store *engine.Store
 }
 
 func (m *middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
-	ctx := r.Context()
-	var t timing
+	polls := m.store.Poll() > 0
+	request := &validity.Request{Writing: m.IsWrite(r), IgnoresPoll: m.AlwaysSync || polls && hasCookie(r)}
+	request.Begin()
+	defer request.End()
+	ctx := engine.WithRequest(r.Context(), request)
+
+	var t *timing
 	if m.ServerTiming {
+		t = new(timing)
 		ctx = gencache.WithTrace(ctx, t.record)
 	}
-	write := m.IsWrite(r)
-	bypass := write
-	if !write && m.needsSync(r) {
-		began := time.Now()
-		bypass = m.sync(r.Context()) != nil
-		t.synced, t.syncTime = true, time.Since(began)
-	}
-	if bypass {
-		ctx, t.bypassed = gencache.Bypass(ctx), true
-	}
-	if !bypass && !m.ServerTiming {
-		next.ServeHTTP(w, r)
-		return
+	// The server's own ResponseWriter is passed on where it can be, because a wrapper cannot do all that it does.
+	if setsCookie := request.Writing && polls; setsCookie || t != nil {
+		res := &response{ResponseWriter: w, ctx: ctx}
+		res.beforeHeader = func() {
+			if setsCookie {
+				http.SetCookie(res, m.cookie(r))
+			}
+			if t != nil {
+				res.Header().Add("Server-Timing", t.finish(request.Waited()))
+			}
+		}
+		if setsCookie {
+			// Any part of the response may tell the client of a commit, which may not have gone through a tracked pool.
+			res.beforeSend = m.store.NoteWrite
+		}
+		defer res.prepare() // a handler that panics may have committed too
+		w = res
 	}
 
-	res := &response{ResponseWriter: w, ctx: ctx}
-	res.beforeHeader = func() {
-		if write {
-			http.SetCookie(w, m.cookie(r))
-		}
-		if m.ServerTiming {
-			w.Header().Add("Server-Timing", t.finish())
-		}
-	}
-	if write {
-		// Any part of the response may tell the client of a commit, and arrive while the handler is still running.
-		res.beforeSend = m.noteWrite
-	}
 	inner := r.WithContext(ctx)
-	defer func() { // a handler that panics may have committed too
-		res.prepare()
-		if write {
-			// Most responses are still in the server's buffer, so the writer waits and other clients need not.
-			_ = m.sync(r.Context()) // after a failure, the next read tries again
-		}
+	defer func() {
 		// The server removes uploaded files only through its own request, and outer middleware reads the route there.
-		r.MultipartForm, r.Pattern = inner.MultipartForm, inner.Pattern
+		r.MultipartForm = inner.MultipartForm
+		r.Pattern = inner.Pattern
 	}()
-	next.ServeHTTP(res, inner)
+	next.ServeHTTP(w, inner)
 }
 
-func (m *middleware) needsSync(r *http.Request) bool {
-	if m.AlwaysSync {
-		return true
-	}
-	if at := m.unsynced.Load(); at != nil && time.Since(*at) < m.window {
-		return true
-	}
+func hasCookie(r *http.Request) bool {
 	_, err := r.Cookie(cookieName)
 	return err == nil
 }
 
-func (m *middleware) noteWrite() {
-	now := time.Now()
-	m.unsynced.Store(&now)
-}
-
-func (m *middleware) sync(ctx context.Context) error {
-	covered := m.unsynced.Load()
-	if err := m.store.Sync(ctx); err != nil {
-		return err
-	}
-	// A write that answered during the Sync has replaced the pointer, and still needs a Sync of its own.
-	m.unsynced.CompareAndSwap(covered, nil)
-	return nil
-}
-
+// cookie outlasts Poll from the moment that the header arrives. MaxLag more allows for a commit that follows the header.
 func (m *middleware) cookie(r *http.Request) *http.Cookie {
+	const browsersLimit = 400 * 24 * time.Hour
+	lifetime := min(m.store.Poll().Seconds()+m.store.MaxLag().Seconds(), browsersLimit.Seconds())
 	return &http.Cookie{
-		Name: cookieName, Value: "1", Path: "/", MaxAge: int(math.Ceil(m.window.Seconds())),
+		Name: cookieName, Value: "1", Path: "/", MaxAge: int(math.Ceil(lifetime)),
 		HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode,
 	}
 }

@@ -1,6 +1,7 @@
 package cachehttp_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -16,50 +17,143 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachehttp"
+	"github.com/gencache/gencache/internal/validity/deps"
 )
 
 var errLogDown = errors.New("the log is down")
 
-func TestOnlyUnsafeMethodsBypassTheCache(t *testing.T) {
-	for method, want := range map[string]string{
-		"GET": "old", "HEAD": "old", "OPTIONS": "old", "TRACE": "old", "QUERY": "old",
-		"POST": "new", "PUT": "new", "PATCH": "new", "DELETE": "new", "MKCOL": "new",
+// longPoll is so long that a touch arrives promptly only if the middleware asks for it.
+const longPoll = time.Second
+
+func TestOnlyUnsafeMethodsRunTheLoaderOfAValueThatIsTouchedByHand(t *testing.T) {
+	for method, loads := range map[string]int{
+		"GET": 0, "HEAD": 0, "OPTIONS": 0, "TRACE": 0, "QUERY": 0, "POST": 1, "PUT": 1, "PATCH": 1, "DELETE": 1, "MKCOL": 1,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			p := startProcess(t, newDatabase(), cachehttp.Options{})
-			p.db.write("new")
 			w := p.serve(method, "", p.showTitle)
-			assert.Equal(t, want, w.Body.String(), method)
-			assert.Equal(t, want == "new", syncCookie(w) != nil, method)
+			assert.EqualValues(t, loads, p.loads.Load(), method)
+			assert.Empty(t, w.Header().Values("Set-Cookie"), method)
 		})
 	}
 }
 
-func TestSetDeletesInAWrite(t *testing.T) {
+func TestARequestSeesEveryEarlierCommitWithAnyLogAndNoCookie(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := startProcess(t, newDatabase(), cachehttp.Options{})
-		p.serve("POST", "", func(_ http.ResponseWriter, r *http.Request) {
-			assert.NoError(t, p.titles.Set(r.Context(), gencache.NewKey("title"), "uncommitted"))
-		})
-		_, found := p.titles.Get(t.Context(), gencache.NewKey("title"))
-		assert.False(t, found)
+		db := newDatabase()
+		plain := startProcess(t, db, cachehttp.Options{})
+		tracking := startTracking(t, db, 0, cachehttp.Options{})
+		for _, title := range []string{"first", "second"} {
+			db.write(title)
+			assert.Equal(t, title, plain.get(""))
+			assert.Equal(t, title, tracking.get(""))
+		}
 	})
 }
 
-func TestAnyClientReadsAFinishedWriteOnThisProcess(t *testing.T) {
+func TestAReadingRequestMakesOneCheckASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := startProcess(t, newDatabase(), cachehttp.Options{})
+		p.serve("GET", "", func(http.ResponseWriter, *http.Request) {})
+		assert.Zero(t, p.log.checks.Load(), "a request that reads nothing needs none")
+
+		p.serve("GET", "", func(_ http.ResponseWriter, r *http.Request) {
+			for range 10 {
+				p.title(r.Context())
+			}
+			assert.EqualValues(t, 1, p.log.checks.Load())
+			time.Sleep(time.Second + 1)
+			p.title(r.Context())
+			assert.EqualValues(t, 2, p.log.checks.Load())
+		})
+	})
+}
+
+func TestWorkThatOutlivesItsRequestMakesItsOwnChecks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startTracking(t, newDatabase(), 0, cachehttp.Options{})
+		var kept context.Context
+		p.serve("GET", "", func(_ http.ResponseWriter, r *http.Request) {
+			kept = r.Context()
+			p.title(kept)
+		})
+		p.db.write("new")
+		assert.Equal(t, "new", p.title(kept))
+	})
+}
+
+func TestEachFetchOfAWritingRequestMakesItsOwnCheck(t *testing.T) {
+	for _, poll := range []time.Duration{0, longPoll} {
+		synctest.Test(t, func(t *testing.T) {
+			p := startTracking(t, newDatabase(), poll, cachehttp.Options{})
+			p.serve("POST", "", func(_ http.ResponseWriter, r *http.Request) {
+				assert.Equal(t, "old", p.title(r.Context()))
+				assert.Zero(t, p.loads.Load(), "the check is proof for a tracked value")
+				p.db.write("new")
+				assert.Equal(t, "new", p.title(r.Context()))
+			})
+			assert.Equal(t, "new", p.get(""))
+			assert.EqualValues(t, 1, p.loads.Load(), "a tracked value is stored in a write too")
+		})
+	}
+}
+
+func TestAWritingRequestNeitherTakesNorStoresWhatACheckCannotProve(t *testing.T) {
+	for name, declare := range map[string]func(context.Context, *process){
+		"no scope":        func(context.Context, *process) {},
+		"a scope by hand": func(ctx context.Context, p *process) { p.tracker.Track(ctx); gencache.DependOn(ctx, "prices") },
+		"a deadline": func(ctx context.Context, p *process) {
+			p.tracker.Track(ctx)
+			gencache.ExpireAt(ctx, time.Now().Add(time.Hour))
+		},
+		"an ignored column": func(ctx context.Context, p *process) { p.tracker.Track(ctx); deps.From(ctx).Unproven() },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p := startTracking(t, newDatabase(), 0, cachehttp.Options{})
+			read := func(method, loaded string) (got string) {
+				p.serve(method, "", func(_ http.ResponseWriter, r *http.Request) {
+					got, _ = p.titles.Fetch(r.Context(), gencache.NewKey(name), func(ctx context.Context) (string, error) {
+						declare(ctx, p)
+						return loaded, nil
+					})
+				})
+				return got
+			}
+			assert.Equal(t, "uncommitted", read("POST", "uncommitted"), name)
+			assert.Equal(t, "cached", read("GET", "cached"), name)
+			assert.Equal(t, "loaded", read("POST", "loaded"), name)
+			assert.Equal(t, "cached", read("GET", "loaded"), name)
+		})
+	}
+}
+
+func TestGetAndSetWorkInAWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startProcess(t, newDatabase(), cachehttp.Options{})
+		codes := newCache(t, p.store, "login codes", gencache.Options[string]{})
+		p.serve("POST", "", func(_ http.ResponseWriter, r *http.Request) {
+			assert.NoError(t, codes.Set(r.Context(), gencache.NewKey("ann"), "1234"))
+		})
+		p.serve("POST", "", func(_ http.ResponseWriter, r *http.Request) {
+			code, _ := codes.Get(r.Context(), gencache.NewKey("ann"))
+			assert.Equal(t, "1234", code)
+		})
+	})
+}
+
+func TestUnderPollAnyClientReadsAFinishedWriteOnThisProcess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := startTracking(t, newDatabase(), longPoll, cachehttp.Options{})
 		p.post("new")
 		assert.Equal(t, "new", p.title(t.Context()), "code outside the middleware")
 		assert.Equal(t, "new", p.get(""))
-		assert.EqualValues(t, 1, p.log.syncs.Load(), "only the writer waits for the log")
 		assert.EqualValues(t, 1, p.loads.Load())
 	})
 }
 
 func TestAnyClientReadsWhatAStreamingWriteHasReported(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := startProcess(t, newDatabase(), cachehttp.Options{})
+		p := startTracking(t, newDatabase(), longPoll, cachehttp.Options{})
 		p.serve("POST", "", func(w http.ResponseWriter, _ *http.Request) {
 			for _, title := range []string{"first", "second"} {
 				p.db.write(title)
@@ -72,24 +166,9 @@ func TestAnyClientReadsWhatAStreamingWriteHasReported(t *testing.T) {
 	})
 }
 
-func TestASyncDoesNotCoverAWriteThatAnsweredWhileItRan(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := startProcess(t, newDatabase(), cachehttp.Options{})
-		p.serve("POST", "", func(w http.ResponseWriter, _ *http.Request) {
-			write := func() {
-				p.db.write("new")
-				_, _ = io.WriteString(w, "saved\n")
-			}
-			p.log.afterSync.Store(&write)
-			p.get("gencache_sync=1")
-			assert.Equal(t, "new", p.get(""))
-		})
-	})
-}
-
 func TestAWriteThatPanicsIsReadToo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := startProcess(t, newDatabase(), cachehttp.Options{})
+		p := startTracking(t, newDatabase(), longPoll, cachehttp.Options{})
 		w := httptest.NewRecorder()
 		assert.PanicsWithValue(t, "after the commit", func() {
 			p.wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
@@ -106,7 +185,7 @@ func TestAWriteThatPanicsIsReadToo(t *testing.T) {
 func TestABrowserReadsItsWriteOnAnotherProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := newDatabase()
-		a, b := startProcess(t, db, cachehttp.Options{}), startProcess(t, db, cachehttp.Options{})
+		a, b := startTracking(t, db, longPoll, cachehttp.Options{}), startTracking(t, db, longPoll, cachehttp.Options{})
 		cookie := a.post("new")
 		require.Equal(t, "old", b.get(""), "the touch is still on its way")
 		assert.Equal(t, "new", b.get("theme=dark; "+cookie))
@@ -117,7 +196,7 @@ func TestABrowserReadsItsWriteOnAnotherProcess(t *testing.T) {
 
 func TestAlwaysSyncNeedsNoCookie(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := startProcess(t, newDatabase(), cachehttp.Options{AlwaysSync: true})
+		p := startTracking(t, newDatabase(), longPoll, cachehttp.Options{AlwaysSync: true})
 		p.db.write("new")
 		assert.Equal(t, "new", p.get(""))
 		assert.Equal(t, "new", p.get(""))
@@ -127,7 +206,7 @@ func TestAlwaysSyncNeedsNoCookie(t *testing.T) {
 
 func TestIsWriteDecidesWhichRequestsWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := startProcess(t, newDatabase(), cachehttp.Options{
+		p := startTracking(t, newDatabase(), longPoll, cachehttp.Options{
 			IsWrite: func(r *http.Request) bool { return r.Method == "GET" },
 		})
 		p.db.write("new")
@@ -140,46 +219,56 @@ func TestIsWriteDecidesWhichRequestsWrite(t *testing.T) {
 	})
 }
 
-func TestARequestWhoseSyncFailsBypassesTheCache(t *testing.T) {
+func TestUnderAlwaysSyncARequestWhoseCheckFailsMisses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		db := newDatabase()
-		a, b := startProcess(t, db, cachehttp.Options{}), startProcess(t, db, cachehttp.Options{})
-		b.log.SetError(errLogDown)
-		cookie := a.post("new")
-		w := b.serve("GET", cookie, b.showTitle)
-		assert.Equal(t, "new", w.Body.String())
-		assert.Nil(t, syncCookie(w), "a read does not renew the cookie")
-		assert.Equal(t, "old", b.get(""), "other clients keep the cache")
+		p := startProcess(t, newDatabase(), cachehttp.Options{AlwaysSync: true})
+		p.log.SetError(errLogDown)
+		p.db.write("new")
+		assert.Equal(t, "new", p.get(""))
 	})
 }
 
-func TestAWriteIsReadWhileTheLogIsDownAndThenTheCacheIsUsedAgain(t *testing.T) {
+func TestAWriteDoesNotTurnTheCacheOffWhileTheLogIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := startProcess(t, newDatabase(), cachehttp.Options{})
 		p.log.SetError(errLogDown)
 		p.post("new")
-		for range 70 {
-			require.Equal(t, "new", p.get(""))
-			time.Sleep(100 * time.Millisecond)
-		}
-		loads := p.loads.Load()
 		p.get("")
-		assert.Equal(t, loads, p.loads.Load())
+		assert.Zero(t, p.loads.Load())
+		time.Sleep(p.store.MaxLag())
+		assert.Equal(t, "new", p.get(""))
 	})
 }
 
-func TestAForgedOrOddCookieCostsAtMostOneSync(t *testing.T) {
+func TestTooLargeABodyClosesTheConnectionAsWithoutTheMiddleware(t *testing.T) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 10)); err != nil {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		}
+	})
+	for _, o := range []cachehttp.Options{{}, {ServerTiming: true}} {
+		server := httptest.NewServer(cachehttp.Middleware(newStore(t, gencache.Config{}), o)(handler))
+		t.Cleanup(server.Close)
+		res, err := server.Client().Post(server.URL, "text/plain", strings.NewReader(strings.Repeat("x", 100)))
+		require.NoError(t, err)
+		require.NoError(t, res.Body.Close())
+		assert.True(t, res.Close, "%+v", o)
+	}
+}
+
+func TestAForgedOrOddCookieCostsAtMostOneCheck(t *testing.T) {
 	for _, cookie := range []string{
 		"gencache_sync=", "gencache_sync=-1", "gencache_sync=99999999999999999999999", `gencache_sync="`, "gencache_sync",
 		"gencache_sync=\xff\x00", "gencache_sync=" + strings.Repeat("9", 100_000), strings.Repeat("gencache_sync=1; ", 500), ";;==",
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			p := startProcess(t, newDatabase(), cachehttp.Options{})
+			p := startTracking(t, newDatabase(), longPoll, cachehttp.Options{})
+			before := p.tracker.Checks.Load()
 			w := p.serve("GET", cookie, p.showTitle)
 			assert.Equal(t, "old", w.Body.String())
 			assert.Empty(t, w.Header().Values("Set-Cookie"))
 			assert.Zero(t, p.loads.Load())
-			assert.LessOrEqual(t, p.log.syncs.Load(), int64(1))
+			assert.LessOrEqual(t, p.tracker.Checks.Load(), before+1)
 		})
 	}
 }
@@ -194,7 +283,7 @@ func TestTheCookieIsSetHoweverTheHandlerAnswers(t *testing.T) {
 		"own cookie": func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Set-Cookie", "session=1") },
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			w := startProcess(t, newDatabase(), cachehttp.Options{}).serve("POST", "", h)
+			w := startTracking(t, newDatabase(), longPoll, cachehttp.Options{}).serve("POST", "", h)
 			if c := syncCookie(w); assert.NotNil(t, c, name) {
 				assert.Equal(t, "gencache_sync=1; Path=/; Max-Age=6; HttpOnly; SameSite=Lax", c.Raw, name)
 			}
@@ -202,12 +291,10 @@ func TestTheCookieIsSetHoweverTheHandlerAnswers(t *testing.T) {
 	}
 }
 
-func TestTheCookieOutlastsMaxLagHoweverSlowTheWriteIs(t *testing.T) {
-	for maxLag, want := range map[time.Duration]int{
-		time.Millisecond: 2, 2500 * time.Millisecond: 4, time.Minute: 61, math.MaxInt64: 400*24*3600 + 1,
-	} {
+func TestTheCookieOutlastsPollHoweverSlowTheWriteIs(t *testing.T) {
+	for poll, want := range map[time.Duration]int{time.Millisecond: 6, time.Minute: 65, math.MaxInt64: 400 * 24 * 3600} {
 		synctest.Test(t, func(t *testing.T) {
-			p := &process{wrap: cachehttp.Middleware(newStore(t, gencache.Config{MaxLag: maxLag}), cachehttp.Options{})}
+			p := startTracking(t, newDatabase(), poll, cachehttp.Options{})
 			c := syncCookie(p.serve("POST", "", func(http.ResponseWriter, *http.Request) { time.Sleep(time.Hour) }))
 			assert.Equal(t, want, c.MaxAge)
 			assert.Zero(t, c.Expires, "a date would depend on the browser's clock")

@@ -28,6 +28,10 @@ func (w *response) prepare() {
 }
 
 func (w *response) WriteHeader(status int) {
+	if status == http.StatusRequestEntityTooLarge && !w.headerDone {
+		// http.MaxBytesReader has the server close the connection, but only through the server's own ResponseWriter.
+		w.Header().Set("Connection", "close")
+	}
 	// An informational response, such as 103 Early Hints, is followed by the real header.
 	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
 		w.prepare()

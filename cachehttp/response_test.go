@@ -18,10 +18,11 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachehttp"
+	"github.com/gencache/gencache/internal/test/fakedb"
 )
 
 func newServer(t *testing.T, h http.HandlerFunc) *httptest.Server {
-	wrap := cachehttp.Middleware(newStore(t, gencache.Config{}), cachehttp.Options{ServerTiming: true})
+	wrap := cachehttp.Middleware(newStore(t, gencache.Config{Log: fakedb.New().NewLog(fakedb.Options{Poll: longPoll})}), cachehttp.Options{ServerTiming: true})
 	server := httptest.NewUnstartedServer(wrap(h))
 	t.Cleanup(server.Close)
 	return server

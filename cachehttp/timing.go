@@ -11,10 +11,6 @@ import (
 
 // timing gathers the Server-Timing header of one request. It holds only numbers, so no user's text can reach that.
 type timing struct {
-	// These are set before the handler runs.
-	bypassed, synced bool
-	syncTime         time.Duration
-
 	mu           sync.Mutex // guards the fields below; events come from any goroutine
 	finished     bool
 	hits, misses int
@@ -39,23 +35,19 @@ func (t *timing) record(e gencache.Event) {
 	}
 }
 
-// finish returns the header's value, and ends the recording.
-func (t *timing) finish() string {
+// finish returns the header's value, and ends the recording. checks is how long the request has waited for those.
+func (t *timing) finish(checks time.Duration) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.finished = true
 	var header strings.Builder
-	if t.bypassed {
-		header.WriteString(`cache;desc="bypassed"`)
-	} else {
-		fmt.Fprintf(&header, `cache;desc="hits=%d misses=%d"`, t.hits, t.misses)
-	}
+	fmt.Fprintf(&header, `cache;desc="hits=%d misses=%d"`, t.hits, t.misses)
 	metric := func(name string, happened bool, d time.Duration) {
 		if happened {
 			fmt.Fprintf(&header, ", %s;dur=%.2f", name, d.Seconds()*1000)
 		}
 	}
-	metric("cache-sync", t.synced, t.syncTime)
+	metric("cache-sync", checks > 0, checks)
 	metric("cache-remote", len(t.remote) > 0, t.remote.total())
 	metric("cache-load", len(t.load) > 0, t.load.total())
 	return header.String()

@@ -31,7 +31,7 @@ func TestServerTimingHasNumbersAndNoUsersText(t *testing.T) {
 		remote.SetDelay(2 * time.Millisecond)
 		p.log.SetDelay(time.Millisecond)
 		cache := newCache(t, p.store, text, gencache.Options[string]{Remote: remote})
-		w := p.serve("GET", "gencache_sync=1", func(w http.ResponseWriter, r *http.Request) {
+		w := p.serve("GET", "", func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Server-Timing", "app;dur=1")
 			_, _ = cache.Fetch(r.Context(), gencache.NewKey(text), func(context.Context) (string, error) {
 				time.Sleep(30 * time.Millisecond)
@@ -42,7 +42,7 @@ func TestServerTimingHasNumbersAndNoUsersText(t *testing.T) {
 		assert.Equal(t, []string{
 			"app;dur=1", `cache;desc="hits=1 misses=1", cache-sync;dur=1.00, cache-remote;dur=2.00, cache-load;dur=30.00`,
 		}, w.Header().Values("Server-Timing"))
-		assert.Contains(t, p.serve("POST", "", p.showTitle).Header().Get("Server-Timing"), `cache;desc="bypassed"`)
+		assert.Contains(t, p.serve("POST", "", p.showTitle).Header().Get("Server-Timing"), `cache;desc="hits=0 misses=1"`)
 	})
 }
 

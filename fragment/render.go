@@ -123,7 +123,9 @@ func (x *render) runBody(ctx context.Context, n *node) error {
 		n.Load.Collector.MakePrivate(event.OtherVersion)
 	}
 	b := &body{render: x, template: true, cached: true}
-	l, err := b.run(n.Load.Context(x.contextFor(ctx, c)), c.body)
+	var l layout
+	var err error
+	n.Load.Run(func() { l, err = b.run(n.Load.Context(x.contextFor(ctx, c)), c.body) })
 	if err != nil {
 		return c.wrap(err)
 	}

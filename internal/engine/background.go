@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
@@ -54,8 +55,10 @@ func (b *Batch[V]) Await(w *Background, done chan struct{}) error {
 func (c *Cache[V]) BeginBackground(ctx context.Context, w *Background) *Batch[V] {
 	own := amend(ctx)
 	own.request = request{refresh: w.Refresh, trace: w.Trace}
-	r := Reader[V]{cache: c, request: &own.request, loads: true}
+	r := Reader[V]{loads: true, Async: true}
+	r.open(own, c)
 	b := r.Begin(own)
+	b.readSince = clock.LongAgo
 	b.outermostStart = w.outermostStart
 	b.inherited = w.inherited
 	b.caller.Parent = w
@@ -81,7 +84,7 @@ func (b *Batch[V]) KeepOwned() int {
 
 // MayDelegate reports whether a background batch may load, for this caller, the items that Classify has left NeedsLoad.
 func (b *Batch[V]) MayDelegate(items []*Item[V]) bool {
-	return b.verify == verifyOff && !slices.ContainsFunc(items, func(it *Item[V]) bool {
+	return b.verify == verifyOff && !b.call.MustProve && !slices.ContainsFunc(items, func(it *Item[V]) bool {
 		// A load that needs a key which is being loaded may be needing itself. Only the caller's own batch can see that.
 		return it.State == NeedsLoad && (it.lookup.uncacheable || b.outer != nil && b.c.loading(&it.Key))
 	})

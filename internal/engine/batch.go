@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/engine/flight"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
@@ -82,9 +83,10 @@ type Batch[V any] struct {
 	batch
 	c *Cache[V]
 
-	ServeStale bool        // an expired value answers an item, within StaleFor
-	Detached   bool        // remote calls go on when the context ends
-	Source     size.Source // of the values that it loads
+	ServeStale  bool        // an expired value answers an item, within StaleFor
+	Detached    bool        // remote calls go on when the context ends
+	Source      size.Source // of the values that it loads
+	ClaimsLater bool        // its caller cannot wait for a check, so claiming is left to Run
 	// Label returns the partial and the key by which the user knows an item. It is nil if that is the item's Key.
 	Label func(*Item[V]) (partial string, k key.Key)
 	// Variants is nil if every value is stored under its item's Key.
@@ -107,6 +109,8 @@ type batch struct {
 	ctx     context.Context
 	request *request
 	verify  verifyMode
+	checks  bool // a value has to be confirmed before it is served
+	call    validity.Call
 
 	outer  *request // of the load that made this call, or nil
 	depth  int      // how many loads enclose it
@@ -120,6 +124,8 @@ type batch struct {
 	// outermostStart is when the outermost load began. That load may have read data then and handed it down, so
 	// everything that is loaded here counts as that old.
 	outermostStart validity.Moment
+	// readSince is when the first loader was called, and zero before. Where an outer load may hand data down, it is LongAgo.
+	readSince clock.Time
 	// inherited has the position of a replica from which such data came.
 	inherited deps.Deps
 }
@@ -128,9 +134,12 @@ type batch struct {
 // around it.
 func (r *Reader[V]) Begin(ctx context.Context) *Batch[V] {
 	c := r.cache
+	r.awaitOwnWrites()
+	r.call.Begin()
 	now := c.store.rules.Now()
 	b := &Batch[V]{c: c, readOnly: !r.loads, batch: batch{
 		cache: &c.core, ctx: ctx, request: r.request, verify: r.verify, outer: r.request.running(),
+		checks: r.checks, call: r.call,
 		otherProcesses: &c.store.otherProcesses, readStart: now, outermostStart: now, inherited: deps.None,
 	}}
 	if b.outer == nil {
@@ -138,6 +147,7 @@ func (r *Reader[V]) Begin(ctx context.Context) *Batch[V] {
 	}
 	outer := b.outer.load.batch
 	b.depth = outer.depth + 1
+	b.readSince = clock.LongAgo
 	b.caller.Parent = &b.batch
 	b.otherProcesses = outer.otherProcesses
 	if outer.cache.store == c.store { // another store's ticks and positions mean nothing here

@@ -31,6 +31,12 @@ type Options[V any] struct {
 	Remote  remote.Server // a remote.Leaser if Lease is set
 	Codec   codec.Codec[V]
 	Version string
+
+	// Queries says that the cache holds the results of single queries, for a driver. The driver knows of its caller's
+	// transaction, and its loads are not the user's loaders.
+	Queries bool
+	// Local, if set, reports whether a value is not worth writing to Remote.
+	Local func(V) bool
 }
 
 // core is the part of a cache that does not depend on its value type. It exports no method, because the public Cache
@@ -41,6 +47,9 @@ type core struct {
 	name      string
 	durations Durations
 	link      *remote.Link // nil without a Remote
+	queries   bool         // Options.Queries
+
+	needsChecks atomic.Bool // it has held a value that is not self-versioned
 
 	keyGroups      [16]atomic.Pointer[keyGroup]
 	counters       event.Counters
@@ -53,6 +62,7 @@ type Cache[V any] struct {
 	size   func(V) int64
 	clone  func(V) V
 	equal  func(a, b V) bool
+	local  func(V) bool
 	format *remote.Format[V] // nil without a Remote
 
 	// The lock of calls is also held while values are put in memory. That makes storing a value and ending its call one
@@ -66,6 +76,8 @@ type Cache[V any] struct {
 func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 	c := &Cache[V]{size: o.Size, clone: o.Clone, equal: o.Equal}
 	c.core = core{store: s, name: strings.Clone(name), scope: touch.Hash(touch.CacheScope(name)), durations: o.Durations}
+	c.queries = o.Queries
+	c.local = o.Local
 	if o.Remote != nil {
 		if err := c.setFormat(&o); err != nil {
 			return nil, c.wrap(err)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/remote"
 	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/validity/writers"
 	"github.com/gencache/gencache/internal/value/codec"
 )
 
@@ -40,6 +42,9 @@ func (o *changes[V]) set(c *Cache[V], ch change[V]) bool {
 	if c.link == nil || ch.entry.meta.kind == tooLargeMarker || !c.store.rules.Shareable(ch.entry.subject()) {
 		return false
 	}
+	if c.local != nil && ch.entry.found() && c.local(ch.entry.value) {
+		return false
+	}
 	o.list = append(o.list, ch)
 	return true
 }
@@ -61,6 +66,50 @@ func (b *Batch[V]) writeRemote(out *changes[V], items []*Item[V]) {
 
 // send writes changes to the remote. Their values are valid as of the given position.
 func (c *Cache[V]) send(ctx context.Context, out *changes[V], asOf touch.Position) error {
+	if w := c.store.rules.Writers; w != nil {
+		c.holdBackVersions(ctx, w, out, asOf)
+	}
+	return c.sendNow(ctx, out, asOf)
+}
+
+// commitWait is how long a value waits for open transactions before it is left out of the remote.
+const commitWait = 250 * time.Millisecond
+
+// holdBackVersions takes out the values whose record version may belong to an open transaction. A rollback frees that
+// version for another value, and could not take this one back from other processes. They are sent after the commit.
+func (c *Cache[V]) holdBackVersions(ctx context.Context, w *writers.Registry, out *changes[V], asOf touch.Position) {
+	isVersioned := func(ch change[V]) bool { return ch.entry != nil && ch.key.Prefix().Versioned() }
+	// A rollback outdates its entries before its transaction counts as ended.
+	isUndone := func(ch change[V]) bool {
+		return isVersioned(ch) && !c.store.rules.Outdated(c.subject(ch.key, nil), &ch.entry.Entry, false).Valid()
+	}
+	if !w.Writing() {
+		out.list = slices.DeleteFunc(out.list, isUndone)
+		return
+	}
+	var held changes[V]
+	for _, ch := range out.list {
+		if isVersioned(ch) {
+			k := ch.key.Clone() // the caller may reuse the buffer under its text
+			ch.key = &k
+			held.list = append(held.list, ch)
+		}
+	}
+	if len(held.list) == 0 {
+		return
+	}
+	out.list = slices.DeleteFunc(out.list, isVersioned)
+	c.store.tasks.Go(func() {
+		waiting, cancel := context.WithTimeout(c.store.tasks.Context(), commitWait)
+		defer cancel()
+		if w.AwaitWriting(waiting) == nil {
+			held.list = slices.DeleteFunc(held.list, isUndone)
+			_ = c.sendNow(context.WithoutCancel(ctx), &held, asOf) // a lost write costs only a miss
+		}
+	})
+}
+
+func (c *Cache[V]) sendNow(ctx context.Context, out *changes[V], asOf touch.Position) error {
 	sets, removals := c.seal(out, asOf)
 	var errs errorList
 	if len(removals) > 0 {
@@ -93,7 +142,7 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []remote.Ite
 			removals = append(removals, ch.remoteKey)
 			continue
 		}
-		scopes, visited, fits := e.meta.scopes.Names(scopesPerValue + spare)
+		scopes, visited, fits := e.meta.scopes.List(scopesPerValue + spare)
 		spare -= max(visited-scopesPerValue, 0)
 		if !fits {
 			continue

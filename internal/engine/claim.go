@@ -15,8 +15,8 @@ import (
 // one step, so two batches of the same keys in different orders cannot each get half.
 const perLock = 4096
 
-// Claim makes each item that was added Done from memory, Joined or NeedsLoad. It never waits. Run begins with it, and a
-// caller may call it earlier to take its place among the callers of its keys.
+// Claim makes each item that was added Done from memory, Joined or NeedsLoad. It waits for nothing but the call's check.
+// Run begins with it, and a caller may call it earlier to take its place among the callers of its keys.
 func (b *Batch[V]) Claim() {
 	if len(b.unclaimed) > 0 {
 		items := drain(&b.unclaimed)
@@ -35,6 +35,7 @@ func (b *Batch[V]) claim(items []*Item[V]) {
 	})
 	for _, it := range needCall {
 		it.owner.call.Key = b.callKey(it)
+		b.c.noteVersion(&it.Key)
 	}
 	for chunk := range slices.Chunk(needCall, perLock) {
 		for len(chunk) > 0 { // what has joined a call of no use goes round again
@@ -88,7 +89,7 @@ func (b *Batch[V]) rulesOutCache(it *Item[V], bypassed bool) bool {
 
 // answerFromMemory answers an item from memory if it can.
 func (b *Batch[V]) answerFromMemory(it *Item[V], now *clock.Reading) bool {
-	h, result := b.c.findValid(&it.Key, now)
+	h, result := b.findConfirmed(&it.Key, b.ServeStale, now)
 	it.lookup.miss = result
 	it.lookup.expired = result.Reason == event.Expired
 	it.variant.key = nil
@@ -128,10 +129,17 @@ func (b *Batch[V]) takeStale(it *Item[V], h *header, grace time.Duration, now *c
 // startOrJoin joins each item to the running call of its key, or starts one. An item that comes back after mayJoin
 // refused its call starts a new one in that call's place.
 func (b *Batch[V]) startOrJoin(items []*Item[V]) {
+	// A writing request may hold locks that the running load is waiting for.
+	joins := !b.call.MustProve && (b.request == nil || !b.request.withoutJoin)
 	calls := &b.c.calls
 	calls.Lock()
 	for _, it := range items {
-		if running := calls.Running(it.owner.call.Key); running != nil && running != it.waiter.call {
+		running := calls.Running(it.owner.call.Key)
+		if running != nil && !joins && running.Owner != &b.caller {
+			it.loadsAlone = true
+			continue
+		}
+		if running != nil && running != it.waiter.call {
 			it.State = Joined
 			it.waiter.call = running
 			it.waiter.promise = calls.Join(running)

@@ -25,6 +25,9 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 		it.State = Done
 		b.setAge(it, now)
 		b.checkReplica(it, replicaChecks)
+		if b.call.MustProve && !c.store.rules.Provable(c.subject(&it.Key, it.Scopes), it.Expires) {
+			it.MakePrivate(event.Bypassed) // the loader may have read inside a transaction that nothing here can see
+		}
 	}
 	loaded := Where(items, func(it *Item[V]) bool { return !it.Verifying() })
 	for _, it := range loaded {
@@ -57,6 +60,7 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 func (b *Batch[V]) setAge(it *Item[V], now clock.Time) {
 	it.AsOf = b.outermostStart.Tick
 	it.Began = b.outermostStart.Time
+	it.ReadSince = min(it.LoadedAt, max(b.readSince, it.Began))
 	it.LoadedAt = min(it.LoadedAt, it.Began)
 	it.ReadAt(b.inherited.Replica)
 	it.Restrict(b.inherited.Restriction)

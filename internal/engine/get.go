@@ -9,7 +9,8 @@ import (
 
 // Get reads one key from memory, then from the remote.
 func (c *Cache[V]) Get(ctx context.Context, k *key.Key) (V, bool) {
-	r := Reader[V]{cache: c, request: requestOf(ctx)}
+	var r Reader[V]
+	r.open(ctx, c)
 	v, found, ok := r.Hit(k)
 	if ok {
 		return v, found
@@ -25,7 +26,8 @@ func (c *Cache[V]) Get(ctx context.Context, k *key.Key) (V, bool) {
 
 // GetMulti is Get for one key per result, with one remote read.
 func GetMulti[V any, R ~Result[V]](ctx context.Context, c *Cache[V], keyAt func(i int) *key.Key, results []R) {
-	r := Reader[V]{cache: c, request: requestOf(ctx)}
+	var r Reader[V]
+	r.open(ctx, c)
 	var misses Misses[V]
 	var buffer [ChunkSize]key.Key
 	for start := 0; start < len(results); start += ChunkSize {

@@ -94,15 +94,30 @@ type Reader[V any] struct {
 	now     clock.Reading
 	verify  verifyMode
 	loads   bool // the call has a loader
+
+	// Async says that the caller must not be kept waiting, so that Begin waits for no check.
+	Async bool
+
+	// These are set only with a request, or a log in a database.
+	checks bool // a value has to be confirmed before it is served
+	ctx    context.Context
+	call   validity.Call
 }
 
 // Open makes a zero Reader that of a call with a loader. Returning one instead would copy it, which slows every hit.
 func (r *Reader[V]) Open(ctx context.Context, c *Cache[V]) {
-	r.cache = c
-	r.request = requestOf(ctx)
 	r.loads = true
+	r.open(ctx, c)
 	if r.request != nil || c.store.suspects != nil {
 		r.verify = c.store.chooseVerification(r.request)
+	}
+}
+
+func (r *Reader[V]) open(ctx context.Context, c *Cache[V]) {
+	r.cache = c
+	r.request = requestOf(ctx)
+	if r.request != nil || c.store.rules.Writers != nil {
+		r.openCall(ctx)
 	}
 }
 
@@ -133,12 +148,15 @@ func (r *Reader[V]) serve(h *header, k *key.Key) *header {
 			return nil
 		}
 	}
+	if r.checks && !r.confirm(h, k) {
+		return nil
+	}
 	if r.loads && c.store.suspects != nil && c.store.suspects.due(h, c.store) {
 		r.verify = verifySampled
 		return nil
 	}
 	h.Hit()
-	if r.request != nil {
+	if r.request != nil || r.checks {
 		c.reportHit(r.request, h, k)
 	}
 	return h
@@ -147,7 +165,7 @@ func (r *Reader[V]) serve(h *header, k *key.Key) *header {
 // reportHit passes a hit on to the load around the call, and to its trace.
 func (c *core) reportHit(r *request, h *header, k *key.Key) {
 	c.propagate(r, h.deps())
-	if r.trace != nil {
+	if r != nil && r.trace != nil {
 		c.trace(r, event.Event{Kind: event.Hit, Key: *k})
 	}
 }

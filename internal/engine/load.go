@@ -27,12 +27,38 @@ type Load struct {
 func (b *Batch[V]) NewLoad(items ...*Item[V]) *Load {
 	l := &Load{batch: &b.batch, verify: b.verify, replica: b.inherited.Replica}
 	l.Collector.Open(&b.c.store.sets, b.outermostStart.Position)
+	if b.c.store.rules.Writers != nil {
+		b.noteLoad(l)
+	}
 	l.keys = slices.Grow(l.oneKey[:0], len(items))
 	for _, it := range items {
 		l.keys = append(l.keys, &it.Key)
 		it.owner.progress.collector.CompareAndSwap(nil, &l.Collector)
 	}
 	return l
+}
+
+// noteLoad records what only a store with tracked queries needs to know of a new load.
+func (b *batch) noteLoad(l *Load) {
+	if b.readSince == 0 {
+		b.readSince = b.cache.store.clock.Now()
+	}
+	if b.outer != nil {
+		l.Collector.Depth = b.outer.load.Collector.Depth
+	}
+	if !b.cache.queries {
+		l.Collector.Depth++
+	}
+}
+
+// Run calls the user's code for the load on this goroutine. That lets a query find the load without its context.
+func (l *Load) Run(code func()) {
+	c := l.batch.cache
+	if w := c.store.rules.Writers; w != nil && !c.queries {
+		w.RunLoader(&l.Collector, c.store.config.Logger, code)
+	} else {
+		code()
+	}
 }
 
 // Context returns ctx with the load collecting what is done with it.

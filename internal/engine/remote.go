@@ -7,7 +7,6 @@ import (
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/validity/deps"
-	"github.com/gencache/gencache/internal/validity/touch"
 	"github.com/gencache/gencache/internal/value/size"
 )
 
@@ -34,7 +33,7 @@ func (b *Batch[V]) getRemote(keys []string) (values [][]byte, took time.Duration
 // importable returns the NeedsLoad items that a value from the remote could answer.
 func (b *Batch[V]) importable(items []*Item[V]) []*Item[V] {
 	c := b.c
-	if c.link == nil || !c.link.Up() {
+	if c.link == nil || !c.link.Up() || b.call.MustProve || b.request != nil && b.request.withoutRemote {
 		return nil
 	}
 	now := c.store.clock.Now()
@@ -101,17 +100,17 @@ func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
 	if !ok {
 		return
 	}
-	scopes := make([]touch.Scope, 0, 8)
-	for _, name := range record.Scopes {
-		scopes = append(scopes, touch.NewScope(name))
-	}
 	o := outcome[V]{Found: record.Found, hardExpiry: record.Hard, imported: true}
 	o.Deps = deps.None
-	o.Scopes = s.sets.Of(scopes)
+	o.Scopes = s.sets.Of(record.Scopes)
 	o.Expires = record.Expires
 	o.LoadedAt = clock.LongAgo // another process loaded it, at a time that is not known
 	o.Began = b.outermostStart.Time
-	asOf, result := s.rules.MayImport(c.subject(it.entryKey(), o.Scopes), record.AsOf, s.clock.Read(now))
+	subject := c.subject(it.entryKey(), o.Scopes)
+	if b.checks && !c.confirm(b.ctx, &b.call, subject, o.Expires).Valid() {
+		return
+	}
+	asOf, result := s.rules.MayImport(subject, record.AsOf, s.clock.Read(now))
 	if result.Reason == event.Touched && it.lookup.miss.Reason == event.Absent {
 		it.lookup.miss = result
 	}

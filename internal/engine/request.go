@@ -6,6 +6,7 @@ import (
 
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
 )
 
@@ -18,6 +19,10 @@ type request struct {
 	bypass    bool
 	verify    verifyMode
 	refresh   bool // the context is that of a refresh, or of a load nested in one
+
+	http          *validity.Request // set by the middleware
+	withoutJoin   bool
+	withoutRemote bool
 }
 
 // requestContext carries a request.
@@ -75,13 +80,50 @@ func (c *core) bypassed(r *request) bool { return r != nil && r.bypass || c.stor
 
 // propagate gives d to the load, if any, that asked this cache for a value.
 func (c *core) propagate(r *request, d deps.Deps) {
-	switch r = r.running(); {
-	case r == nil:
-	case r.load.batch.cache.store == c.store:
-		r.collector.Add(d)
-	case d.Constrains():
-		r.collector.MakePrivate(event.DontStore) // that store cannot see this one's touches or clock
+	var own *deps.Collector
+	if r = r.running(); r != nil {
+		own = r.collector
+		c.giveTo(own, d)
 	}
+	fromQuery := d.Scopes.Tracked() || d.Restriction != nil && d.Restriction.Reason == event.Untracked
+	if w := c.store.rules.Writers; w != nil && fromQuery {
+		for _, collector := range w.LostLoaders(own) {
+			c.giveTo(collector, d)
+		}
+	}
+}
+
+func (c *core) giveTo(collector *deps.Collector, d deps.Deps) {
+	if collector.Uses(&c.store.sets) {
+		collector.Add(d)
+	} else if d.Constrains() {
+		collector.MakePrivate(event.DontStore) // that store cannot see this one's touches or clock
+	}
+}
+
+// Bypassed reports whether a call with ctx would leave the cache out.
+func (c *Cache[V]) Bypassed(ctx context.Context) bool { return c.bypassed(requestOf(ctx)) }
+
+// WithRequest returns a context whose calls are part of an HTTP request.
+func WithRequest(ctx context.Context, r *validity.Request) context.Context {
+	c := amend(ctx)
+	c.http = r
+	return c
+}
+
+// WithoutJoining returns a context in which a miss never waits for another caller's load. That load might be waiting
+// for a lock that this caller holds.
+func WithoutJoining(ctx context.Context) context.Context {
+	c := amend(ctx)
+	c.withoutJoin = true
+	return c
+}
+
+// WithoutRemote returns a context in which a miss does not read the remote.
+func WithoutRemote(ctx context.Context) context.Context {
+	c := amend(ctx)
+	c.withoutRemote = true
+	return c
 }
 
 // Bypass returns a context in which reads miss and nothing is stored or shared.

@@ -89,12 +89,25 @@ func NewStore(c Config) *Store {
 	s.feed = feed.Start(feed.Config{
 		Log: c.Log, Table: s.touches, Group: s.tasks, Clock: s.clock,
 		MaxLag: c.MaxLag, Timeout: c.RemoteTimeout, Logger: c.Logger,
+		Checker: feed.CheckerOf(c.Log), Reads: s.hits,
 	})
 	s.rules = validity.Rules{Touches: s.touches, Clock: s.clock, MaxLag: c.MaxLag}
 	if c.Log != nil {
 		s.rules.Log = s.feed
 	}
+	if checker := s.feed.Checker; checker != nil {
+		s.rules.Writers = checker.Writers()
+		s.rules.Poll = checker.Poll()
+	}
 	return s
+}
+
+// hits returns how many reads memory has answered.
+func (s *Store) hits() (hits uint64) {
+	for _, counters := range s.Counters() {
+		hits += counters.Hits.Load()
+	}
+	return hits
 }
 
 const closeWait = time.Second

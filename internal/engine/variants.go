@@ -57,7 +57,7 @@ func (b *Batch[V]) accepts(it *Item[V], v V) bool {
 func (b *Batch[V]) answerFromSecondary(it *Item[V], now *clock.Reading) bool {
 	keys := b.Variants.SecondaryKeys(it)
 	for i := range keys {
-		h, result := b.c.findValid(&keys[i], now)
+		h, result := b.findConfirmed(&keys[i], false, now)
 		if result.Reason != event.Absent {
 			it.lookup.miss = result
 		}

@@ -18,6 +18,9 @@ func (b *Batch[V]) awaitCalls(items []*Item[V]) {
 	if others := Where(items, func(it *Item[V]) bool { return !it.waiter.promise.Pending(&b.caller) }); len(others) > 0 {
 		items = others
 	}
+	if b.checks && !items[0].Key.Prefix().Versioned() {
+		c.store.rules.AwaitCheck(b.ctx, &b.call) // the results will need it, and the loads run meanwhile
+	}
 	for _, it := range items {
 		result, err := it.waiter.promise.Wait(b.ctx, c.store.tasks.Context(), &b.caller)
 		it.State = Unclaimed
@@ -33,7 +36,7 @@ func (b *Batch[V]) awaitCalls(items []*Item[V]) {
 			// The value is in memory now, and will be verified as a hit.
 		case !result.Private() && !b.accepts(it, result.Value):
 			// The value is another variant. The next call will be for this one.
-		case c.store.rules.MayTake(c.subject(&it.Key, result.Scopes), &result.Loaded, b.readStart):
+		case b.mayTake(it, result):
 			it.State = Done
 			it.outcome = *result
 			b.countShared(it)
@@ -59,7 +62,7 @@ func (b *Batch[V]) ServeStaleOnError(it *Item[V]) bool {
 	}
 	// It is looked up afresh, because a touch or a Set may have come during the load.
 	var now clock.Reading
-	h, result := c.findValid(&it.Key, &now)
+	h, result := b.findConfirmed(&it.Key, true, &now)
 	if result.Valid() {
 		it.take(h)
 		return true

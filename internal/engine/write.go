@@ -78,6 +78,7 @@ func (c *Cache[V]) prepare(w *Write[V], from size.Source, now clock.Time) (err e
 	if ttl := cmp.Or(w.TTL, c.durations.TTL); ttl > 0 {
 		o.Expires = now.Add(c.jittered(ttl))
 	}
+	c.noteVersion(&w.Key)
 	w.valid = true
 	w.entry, err = c.newEntry(&w.Key, &o, from)
 	return err

@@ -53,6 +53,7 @@ const (
 	EnclosesNotFound Reason = "encloses a missing record"
 	Untracked        Reason = "untracked query"
 	ReplicaBehind    Reason = "replica behind"
+	OpenTransaction  Reason = "open transaction"
 )
 
 // Event is one step of a read.

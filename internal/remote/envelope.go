@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -16,10 +17,13 @@ import (
 
 // Keys and envelopes are stored formats (docs/formats.md).
 const (
-	keyPrefix     = "gc1:"
-	formatVersion = 1
-	headerSize    = 2 + 4*8
-	checksumSize  = 8
+	keyPrefix = "gc1:"
+	// An envelope has version 2 only if one of its scopes has a mask of columns, which then follows each name.
+	plainVersion  = 1
+	maskedVersion = 2
+
+	headerSize   = 2 + 4*8
+	checksumSize = 8
 
 	flagNotFound   = 1 << 0
 	flagNilPayload = 1 << 1
@@ -44,7 +48,7 @@ type Envelope struct {
 	AsOf     touch.Position // the log when the value's outermost load began
 	Expires  time.Time      // zero: never
 	Hard     time.Time      // the value is not served after this, not even as stale; zero: never
-	Scopes   []string
+	Scopes   []touch.Scope
 	NotFound bool
 	Payload  []byte
 }
@@ -58,13 +62,20 @@ func (e *Envelope) Seal(remoteKey string) []byte {
 	if e.Payload == nil {
 		flags |= flagNilPayload
 	}
-	b := append(make([]byte, 0, headerSize+1+32*len(e.Scopes)+len(e.Payload)+checksumSize), formatVersion, flags)
+	version := byte(plainVersion)
+	if slices.ContainsFunc(e.Scopes, func(s touch.Scope) bool { return s.Columns != 0 }) {
+		version = maskedVersion
+	}
+	b := append(make([]byte, 0, headerSize+1+32*len(e.Scopes)+len(e.Payload)+checksumSize), version, flags)
 	for _, n := range [...]uint64{e.AsOf.Epoch, e.AsOf.Seq, toNanos(e.Expires), toNanos(e.Hard)} {
 		b = binary.BigEndian.AppendUint64(b, n)
 	}
 	b = binary.AppendUvarint(b, uint64(len(e.Scopes)))
 	for _, scope := range e.Scopes {
-		b = appendText(b, scope)
+		b = appendText(b, scope.Name)
+		if version == maskedVersion {
+			b = binary.BigEndian.AppendUint64(b, uint64(scope.Columns))
+		}
 	}
 	b = append(b, e.Payload...)
 	return binary.BigEndian.AppendUint64(b, checksum(remoteKey, b))
@@ -76,7 +87,7 @@ var ErrDamaged = errors.New("truncated, misplaced or foreign value")
 // Open decodes what Seal made. The payload is part of b.
 func Open(remoteKey string, b []byte) (Envelope, error) {
 	end := len(b) - checksumSize
-	if end <= headerSize || b[0] != formatVersion || b[1]&^(flagNotFound|flagNilPayload) != 0 ||
+	if end <= headerSize || b[0] != plainVersion && b[0] != maskedVersion || b[1]&^(flagNotFound|flagNilPayload) != 0 ||
 		binary.BigEndian.Uint64(b[end:]) != checksum(remoteKey, b[:end]) {
 		return Envelope{}, ErrDamaged
 	}
@@ -89,11 +100,9 @@ func Open(remoteKey string, b []byte) (Envelope, error) {
 	}
 	count, rest, ok := cutLength(b[headerSize:end:end])
 	for ; ok && count > 0; count-- {
-		var n int
-		if n, rest, ok = cutLength(rest); ok {
-			e.Scopes = append(e.Scopes, string(rest[:n]))
-			rest = rest[n:]
-		}
+		var scope touch.Scope
+		scope, rest, ok = cutScope(rest, b[0])
+		e.Scopes = append(e.Scopes, scope)
 	}
 	nilPayload := b[1]&flagNilPayload != 0
 	if !ok || nilPayload && len(rest) > 0 {
@@ -103,6 +112,20 @@ func Open(remoteKey string, b []byte) (Envelope, error) {
 		e.Payload = rest
 	}
 	return e, nil
+}
+
+func cutScope(b []byte, version byte) (scope touch.Scope, rest []byte, ok bool) {
+	n, rest, ok := cutLength(b)
+	scope = touch.NewScope(string(rest[:n]))
+	rest = rest[n:]
+	if version == plainVersion {
+		return scope, rest, ok
+	}
+	if len(rest) < 8 {
+		return scope, nil, false
+	}
+	scope.Columns = touch.Columns(binary.BigEndian.Uint64(rest))
+	return scope, rest[8:], ok
 }
 
 func appendText(b []byte, s string) []byte {

@@ -18,10 +18,12 @@ const someKey = keyPrefix + "some"
 var envelopes = []Envelope{
 	{},
 	{Payload: []byte{}},
+	{Scopes: []touch.Scope{touch.NewScope("sql:"), {Hash: touch.Hash("sql:posts"), Name: "sql:posts", Columns: 1<<63 | 5}}},
 	{NotFound: true, Expires: time.Unix(1e9, 1)},
 	{
 		AsOf: touch.Position{Epoch: math.MaxUint64, Seq: 7}, Expires: time.Unix(1e9, 1), Hard: lastNano,
-		Scopes: []string{"tenant/1", "", string(make([]byte, 130))}, Payload: []byte("payload"),
+		Scopes:  []touch.Scope{touch.NewScope("tenant/1"), touch.NewScope(""), touch.NewScope(string(make([]byte, 130)))},
+		Payload: []byte("payload"),
 	},
 }
 
@@ -36,6 +38,16 @@ func TestAnEnvelopeOpensAsItWasSealed(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}
+}
+
+func TestOnlyAnEnvelopeWithMasksHasVersion2(t *testing.T) {
+	scope := touch.NewScope("sql:a")
+	assert.EqualValues(t, 1, (&Envelope{Scopes: []touch.Scope{scope}}).Seal(someKey)[0])
+
+	scope.Columns = 0x0105
+	sealed := (&Envelope{Scopes: []touch.Scope{scope}, Payload: []byte("v")}).Seal(someKey)
+	assert.EqualValues(t, 2, sealed[0])
+	assert.Equal(t, "\x01\x05sql:a\x00\x00\x00\x00\x00\x00\x01\x05v", string(sealed[headerSize:len(sealed)-checksumSize]))
 }
 
 func TestADeadlineBeyondTheFormatIsNone(t *testing.T) {
@@ -69,7 +81,8 @@ func TestAGoodChecksumDoesNotExcuseABadBody(t *testing.T) {
 	_, err := Open(someKey, withChecksum(body(1, 0, 0)))
 	require.NoError(t, err)
 	for name, b := range map[string][]byte{
-		"a later version":          body(2, 0, 0),
+		"a later version":          body(3, 0, 0),
+		"a cut mask":               body(2, 0, 1, 1, 'a', 0, 0),
 		"an unknown flag":          body(1, 4, 0),
 		"no count of scopes":       body(1, 0),
 		"too few scopes":           body(1, 0, 2, 1, 'a'),

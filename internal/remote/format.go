@@ -42,7 +42,7 @@ type Record[V any] struct {
 	Expires clock.Time
 	Hard    clock.Time // the deadline without the cache's own TTL
 	OwnTTL  bool       // Expires comes from the TTL of one Item, and not from the cache's
-	Scopes  []string
+	Scopes  []touch.Scope
 
 	payload []byte
 }

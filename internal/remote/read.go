@@ -98,8 +98,8 @@ func (r *reader[T]) read(ctx context.Context, keys []string) ([]T, error) {
 	var found, bytes int
 	for _, answer := range answers {
 		if value := r.valueOf(answer); value != nil {
-			found = found+1
-			bytes = bytes+len(value)
+			found = found + 1
+			bytes = bytes + len(value)
 		}
 	}
 	r.sizes.note(found, bytes)

@@ -18,6 +18,9 @@ type Loaded struct {
 	deps.Deps
 	AsOf  uint64     // no touch up to this tick outdates the value
 	Began clock.Time // when the load, or the read of the remote, began
+	// ReadSince is a time before which no query in the value was made. It is later than Began if the loader's caller
+	// first waited for another load.
+	ReadSince clock.Time
 }
 
 // MayTake reports whether the result of another caller's load is good for a read that began at the given moment.

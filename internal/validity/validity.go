@@ -6,11 +6,13 @@
 //   - Nothing that it depends on has been touched since its load began. Delete and Clear are touches too.
 //   - The log has been read within MaxLag, or the value is younger than that, or it is self-versioned.
 //   - Its deadline has not passed.
+//   - The call has had the check that it needs, and no open transaction has written what the value read (check.go).
 //
 // The package has no lock of its own. It takes that of the touch table, for reading.
 package validity
 
 import (
+	"context"
 	"math"
 	"sync/atomic"
 	"time"
@@ -19,7 +21,9 @@ import (
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/validity/feed"
 	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/validity/writers"
 )
 
 // Rules are the checks of one store.
@@ -28,6 +32,10 @@ type Rules struct {
 	Clock   *clock.Clock
 	Log     Log // nil if the store has none
 	MaxLag  time.Duration
+
+	// These are set if the log is in a database.
+	Writers *writers.Registry
+	Poll    time.Duration
 }
 
 // Log tells how well the touch table keeps up with other processes.
@@ -36,6 +44,11 @@ type Log interface {
 	CaughtUpAt() clock.Time
 	// Lagging is false while that is surely less than MaxLag ago.
 	Lagging() bool
+
+	// These wait for a check, as package feed describes.
+	AwaitCheck(context.Context, feed.Need) (waited time.Duration, err error)
+	AwaitWindow(context.Context, time.Duration) (waited time.Duration, err error)
+	AwaitSchema(context.Context) (waited time.Duration, err error)
 }
 
 // Subject is all that can outdate a value.

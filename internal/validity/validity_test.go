@@ -21,6 +21,8 @@ const (
 
 // stubLog is a Log that always sends its readers to the clock. It calls reading before it says how far it has got.
 type stubLog struct {
+	Log // these tests wait for no check
+
 	caughtUpAt clock.Time
 	reading    func()
 }

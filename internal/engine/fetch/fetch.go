@@ -71,9 +71,11 @@ func Async[V any](ctx context.Context, c *engine.Cache[V], k *key.Key, load func
 	var f *operation[V]
 	turn := c.Callbacks().Enter(k, func() {
 		if load != nil {
-			var r engine.Reader[V]
+			r := engine.Reader[V]{Async: true}
 			r.Open(ctx, c)
-			f = startOne(c, r.Begin(ctx), k, load, true)
+			b := r.Begin(ctx)
+			b.ClaimsLater = b.Checks()
+			f = startOne(c, b, k, load, true)
 		}
 	})
 	c.Store().Tasks().Go(func() {

@@ -27,7 +27,7 @@ type operation[V any] struct {
 	inBackground bool // run is on a goroutine that the caller waits for, and that a loader must not end
 }
 
-// start claims items, and waits for nothing.
+// start claims items, and waits for nothing but the call's check.
 func start[V any](c *engine.Cache[V], b *engine.Batch[V], items []*engine.Item[V], l loader[V]) *operation[V] {
 	b.ServeStale = servesStale(c, b)
 	b.Detached = c.Durations().LoadTimeout > 0
@@ -36,7 +36,9 @@ func start[V any](c *engine.Cache[V], b *engine.Batch[V], items []*engine.Item[V
 	} else {
 		b.Add(items...)
 	}
-	b.Claim()
+	if !b.ClaimsLater {
+		b.Claim()
+	}
 	return &operation[V]{cache: c, batch: b, items: items, loader: l}
 }
 
@@ -95,7 +97,7 @@ func (f *operation[V]) Load(items []*engine.Item[V]) error {
 		err = ended
 	} else {
 		err = b.CallLoader(items, func(ctx context.Context) error {
-			return cmp.Or(f.callLoader(load.Context(ctx), a, anyMissed), a.close())
+			return cmp.Or(f.callLoader(load.Context(ctx), load, a, anyMissed), a.close())
 		})
 	}
 	returned = true
@@ -106,17 +108,22 @@ func (f *operation[V]) Load(items []*engine.Item[V]) error {
 }
 
 // callLoader runs the user's loader, within LoadTimeout if the cache has one.
-func (f *operation[V]) callLoader(ctx context.Context, a *answers[V], anyMissed bool) error {
+func (f *operation[V]) callLoader(ctx context.Context, load *engine.Load, a *answers[V], anyMissed bool) error {
 	if !f.batch.Detached {
-		return f.loader(ctx, a)
+		return f.runLoader(ctx, load, a)
 	}
 	if anyMissed || f.inBackground {
-		return f.loadDetached(ctx, a)
+		return f.loadDetached(ctx, load, a)
 	}
 	// Verification stays on the caller's goroutine.
 	ctx, cancel := context.WithTimeout(ctx, f.cache.Durations().LoadTimeout)
 	defer cancel()
-	return cmp.Or(f.loader(ctx, a), ctx.Err())
+	return cmp.Or(f.runLoader(ctx, load, a), ctx.Err())
+}
+
+func (f *operation[V]) runLoader(ctx context.Context, load *engine.Load, a *answers[V]) (err error) {
+	load.Run(func() { err = f.loader(ctx, a) })
+	return err
 }
 
 // settle turns the answers of a load that ended with err into the outcomes of its items.

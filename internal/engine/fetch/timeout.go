@@ -57,10 +57,10 @@ func (f *operation[V]) runDetached() error {
 
 // loadDetached runs the loader on its own goroutine, for LoadTimeout at most. A panic goes on in this goroutine. Its
 // stack cannot, so that is logged.
-func (f *operation[V]) loadDetached(ctx context.Context, a *answers[V]) error {
+func (f *operation[V]) loadDetached(ctx context.Context, load *engine.Load, a *answers[V]) error {
 	c := f.cache
 	loadErr, err := task.Call(ctx, c.Store().Tasks(), c.Durations().LoadTimeout, func(ctx context.Context) (loadErr, crash error) {
-		if p := c.Guard("a loader", func() { loadErr = f.loader(ctx, a) }); p != nil {
+		if p := c.Guard("a loader", func() { loadErr = f.runLoader(ctx, load, a) }); p != nil {
 			return nil, p
 		}
 		if ctx.Err() != nil { // a loader that ran out of time may have stopped early without saying so

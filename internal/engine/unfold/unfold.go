@@ -77,6 +77,7 @@ type attempt[N, V any] struct {
 func Begin[N, V any](ctx context.Context, c *engine.Cache[V]) *Walk[N, V] {
 	var r engine.Reader[V]
 	r.Open(ctx, c)
+	r.CheckEarly()
 	return &Walk[N, V]{cache: c, attempt: attempt[N, V]{batch: r.Begin(ctx)}}
 }
 
@@ -117,11 +118,12 @@ func (w *Walk[N, V]) newNode(it *engine.Item[V], record N, parent *Node[N, V]) *
 func (w *Walk[N, V]) RecordOf(it *engine.Item[V]) N { return w.nodes[it.Index].Record }
 
 // ForAll calls f with a context whose dependencies apply to every one of nodes, unless ForKey narrows them.
-func (w *Walk[N, V]) ForAll(ctx context.Context, nodes []*Node[N, V], f func(context.Context) error) error {
+func (w *Walk[N, V]) ForAll(ctx context.Context, nodes []*Node[N, V], f func(context.Context) error) (err error) {
 	items := itemsOf(nodes)
 	load := w.batch.NewLoad(items...)
 	defer w.batch.CloseLoad(load, items, func(i int, d deps.Deps) { nodes[i].Load.Collector.Add(d) })
-	return f(load.Context(ctx))
+	load.Run(func() { err = f(load.Context(ctx)) })
+	return err
 }
 
 // Run returns the values of the roots.
@@ -226,7 +228,8 @@ func (w *Walk[N, V]) build(n *Node[N, V]) error {
 			w.batch.CountFailure(err)
 		}
 	}()
-	if n.Value, err = w.Build(n, w.values(n.children)); err != nil {
+	n.Load.Run(func() { n.Value, err = w.Build(n, w.values(n.children)) })
+	if err != nil {
 		return err
 	}
 	n.Found = true

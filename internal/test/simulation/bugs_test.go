@@ -61,7 +61,7 @@ var memoryBugs = []bug{
 		"«ttl - rand.N(min(c.durations.Jitter, ttl))»", "ttl + rand.N(c.durations.Jitter)"),
 	wrongValue("memory skips the horizon check", "internal/validity/touch/table.go",
 		"case «possible > after»:", "false"),
-	wrongStatement("forgetting touches does not move the horizon", "internal/validity/touch/table.go",
+	wrongStatement("forgetting touches does not move the horizon", "internal/validity/touch/page.go",
 		"«t.horizon = max(t.horizon, forgotten.Tick)»", ""),
 }
 

@@ -21,6 +21,9 @@ type Collector struct {
 	load   *Collector // itself, or the collector whose ForKey made it
 	closed atomic.Bool
 
+	// Depth is how many of the user's loaders the load is inside, its own included, as far as their contexts show.
+	Depth int
+
 	mu     sync.Mutex // guards all below
 	deps   Deps
 	scopes []touch.Scope // declared, and not yet part of deps
@@ -44,6 +47,9 @@ func (c *Collector) Open(pool *Pool, began touch.Position) {
 	c.load = c
 	c.deps = None
 }
+
+// Uses reports whether the collector makes its sets in pool, and so belongs to that pool's store.
+func (c *Collector) Uses(pool *Pool) bool { return c.pool == pool }
 
 // Began returns the position in the log from which touches count for this load.
 func (c *Collector) Began() touch.Position { return c.began }
@@ -98,6 +104,21 @@ func (c *Collector) DependOn(name string) {
 		c.scopes = append(c.scopes, scope)
 	}
 }
+
+// DependOnScopes makes the value depend on scopes that are hashed already. It keeps their names, but not the slice.
+func (c *Collector) DependOnScopes(scopes []touch.Scope) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A loader may repeat one query very often. Dropping the repeats when the list would grow keeps it short.
+	if len(c.scopes) > 8*smallSet && len(c.scopes)+len(scopes) > cap(c.scopes) {
+		c.scopes = sortScopes(c.scopes)
+		c.scopes = slices.Grow(c.scopes, len(c.scopes))
+	}
+	c.scopes = append(c.scopes, scopes...)
+}
+
+// Unproven notes that the value may change without a touch, because the user has accepted that.
+func (c *Collector) Unproven() { c.DependOn(touch.Unproven) }
 
 // ExpireAt gives the value a deadline.
 func (c *Collector) ExpireAt(t clock.Time) { c.edit(func(d *Deps) { d.Expires = min(d.Expires, t) }) }

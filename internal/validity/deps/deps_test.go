@@ -101,13 +101,14 @@ func TestASharedSetIsChargedOnceAndUntilItsLastHolderGoes(t *testing.T) {
 	assert.Equal(t, [2]int64{}, [2]int64{firstCache.Load(), secondCache.Load()})
 }
 
-func TestNamesGivesUpAtItsLimit(t *testing.T) {
+func TestListGivesUpAtItsLimit(t *testing.T) {
 	set := setOf(&Pool{}, numbered(0, 100)...)
-	_, visited, ok := set.Names(99)
+	_, visited, ok := set.List(99)
 	assert.False(t, ok)
 	assert.Equal(t, 99, visited)
-	names, _, _ := set.Names(100)
-	assert.ElementsMatch(t, numbered(0, 100), names)
+	scopes, _, _ := set.List(100)
+	assert.Len(t, scopes, 100)
+	assert.ElementsMatch(t, numbered(0, 100), set.AllNames())
 }
 
 func TestACollectorKeepsTheStrictestOfAll(t *testing.T) {

@@ -69,10 +69,10 @@ func (p *Pool) Of(scopes []touch.Scope) *Set {
 	var hash uint64
 	var bytes int
 	for _, scope := range scopes {
-		hash = key.Mix(hash+scope.Hash)
-		bytes = bytes+len(scope.Name)
+		hash = key.Mix(hash + scope.Hash + uint64(scope.Columns))
+		bytes = bytes + len(scope.Name)
 	}
-	cell := hash%poolCells
+	cell := hash % poolCells
 	short := len(scopes) <= smallSet && bytes <= maxPooledBytes
 	var set *Set
 	if short {
@@ -84,7 +84,9 @@ func (p *Pool) Of(scopes []touch.Scope) *Set {
 		return set
 	}
 	set = &Set{scopes: slices.Clone(scopes), short: short}
-	set.data = slices.ContainsFunc(scopes, func(s touch.Scope) bool { return !touch.IsIdentityScope(s.Name) })
+	for i := range scopes {
+		set.add(traitsOf(&scopes[i]))
+	}
 	if short {
 		p.short[cell].Store(set)
 	} else {
@@ -106,7 +108,7 @@ func (p *Pool) Union(sets ...*Set) *Set {
 		}
 		several = first != nil
 		first = cmp.Or(first, s)
-		scopes = scopes+len(s.scopes)
+		scopes = scopes + len(s.scopes)
 		allSmall = allSmall && s.small()
 	}
 	switch {
@@ -119,7 +121,11 @@ func (p *Pool) Union(sets ...*Set) *Set {
 		}
 		return p.Of(all)
 	}
-	return &Set{parts: slices.Clone(distinct(sets)), data: slices.ContainsFunc(sets, (*Set).FollowsData)}
+	union := &Set{parts: slices.Clone(distinct(sets))}
+	for _, part := range union.parts {
+		union.add(part.traits)
+	}
+	return union
 }
 
 // distinct returns sets without nils and repeats.
@@ -135,12 +141,20 @@ func distinct(sets []*Set) []*Set {
 	return kept
 }
 
-// sortScopes orders scopes and drops repeats.
+// sortScopes orders scopes, and joins the repeats of each into one that has all their columns.
 func sortScopes(scopes []touch.Scope) []touch.Scope {
 	slices.SortFunc(scopes, func(a, b touch.Scope) int {
 		return cmp.Or(cmp.Compare(a.Hash, b.Hash), cmp.Compare(a.Name, b.Name))
 	})
-	return slices.Compact(scopes)
+	kept := scopes[:0]
+	for _, scope := range scopes {
+		if last := len(kept) - 1; last >= 0 && kept[last].Name == scope.Name {
+			kept[last].Columns = kept[last].Columns.Union(scope.Columns)
+		} else {
+			kept = append(kept, scope)
+		}
+	}
+	return kept
 }
 
 // Merge returns the dependencies of a value that has both a and b.

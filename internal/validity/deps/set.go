@@ -1,7 +1,9 @@
 package deps
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -13,6 +15,7 @@ import (
 type Set struct {
 	scopes []touch.Scope // sorted, without repeats
 	parts  []*Set
+	traits
 
 	// The result of the last check against the store's touches, which all values with this set share.
 	checked   atomic.Uint64               // the tick up to which touches have been looked at
@@ -21,8 +24,59 @@ type Set struct {
 
 	refs  atomic.Int32                 // entries and other sets that retain it
 	short bool                         // it has few scopes, with short names
-	data  bool                         // some scope stands for data, and not only for a key that may be deleted
 	payer atomic.Pointer[atomic.Int64] // the byte count of the cache that first retained it
+}
+
+// traits sum up the scopes of a Set, and those of its parts.
+type traits struct {
+	tables  uint32 // a bit for each table that was read, chosen by its hash
+	data    bool   // some scope stands for data, and not only for a key that may be deleted
+	tracked bool   // some scope is touched by a database's triggers
+	byHand  bool   // some scope is not
+}
+
+func traitsOf(scope *touch.Scope) traits {
+	t := traits{data: !touch.IsIdentityScope(scope.Name), tracked: scope.Tracked(), byHand: !scope.Tracked()}
+	if scope.IsTable() {
+		t.tables = tableBit(scope.Hash)
+	}
+	return t
+}
+
+func tableBit(hash uint64) uint32 { return 1 << (hash % 32) }
+
+func (t *traits) add(other traits) {
+	t.tables |= other.tables
+	t.data = t.data || other.data
+	t.tracked = t.tracked || other.tracked
+	t.byHand = t.byHand || other.byHand
+}
+
+// Tracked reports whether the value rests on a tracked query.
+func (s *Set) Tracked() bool { return s != nil && s.tracked }
+
+// OnlyTracked reports whether s has scopes, and a database's triggers touch them all.
+func (s *Set) OnlyTracked() bool { return s.Tracked() && !s.byHand }
+
+// ReadsTable reports whether s has the scope, of all of a table's rows, that has this hash.
+func (s *Set) ReadsTable(hash uint64) bool {
+	return s != nil && s.tables&tableBit(hash) != 0 && s.Has(hash)
+}
+
+// Has reports whether s has the scope with this hash.
+func (s *Set) Has(hash uint64) bool {
+	return !s.Every(s.newMemo(), func(scopes []touch.Scope) bool {
+		_, found := slices.BinarySearchFunc(scopes, hash, func(s touch.Scope, hash uint64) int { return cmp.Compare(s.Hash, hash) })
+		return !found
+	})
+}
+
+// newMemo returns the map that one call of Every needs.
+func (s *Set) newMemo() map[*Set]bool {
+	if s == nil || len(s.parts) == 0 {
+		return nil
+	}
+	return map[*Set]bool{}
 }
 
 // FollowsData reports whether a change to some data is meant to touch a scope of s.
@@ -62,7 +116,7 @@ func (s *Set) check(t *touch.Table, head uint64) {
 		return
 	}
 	for i := range s.scopes {
-		if tick, forgotten := t.LastTouch(s.scopes[i].Hash, checked); forgotten {
+		if tick, forgotten := t.LastTouchOf(s.scopes[i].Hash, s.scopes[i].Columns, checked); forgotten {
 			s.noteTouch(tick, nil)
 		} else {
 			s.noteTouch(tick, &s.scopes[i])
@@ -111,14 +165,9 @@ func (s *Set) Every(known map[*Set]bool, ok func([]touch.Scope) bool) bool {
 	return answer
 }
 
-// Names returns each scope of s once, and how many it looked at. It gives up, and returns false, after limit.
-func (s *Set) Names(limit int) (names []string, visited int, ok bool) {
-	var all []touch.Scope
-	var known map[*Set]bool
-	if s != nil && len(s.parts) > 0 {
-		known = map[*Set]bool{}
-	}
-	if !s.Every(known, func(scopes []touch.Scope) bool {
+// List returns each scope of s once, and how many it looked at. It gives up, and returns false, after limit.
+func (s *Set) List(limit int) (all []touch.Scope, visited int, ok bool) {
+	if !s.Every(s.newMemo(), func(scopes []touch.Scope) bool {
 		if visited += max(len(scopes), 1); visited > limit {
 			return false
 		}
@@ -127,15 +176,15 @@ func (s *Set) Names(limit int) (names []string, visited int, ok bool) {
 	}) {
 		return nil, min(visited, limit), false
 	}
-	for _, scope := range sortScopes(all) {
-		names = append(names, scope.Name)
-	}
-	return names, visited, true
+	return sortScopes(all), visited, true
 }
 
 // AllNames returns each scope of s once.
-func (s *Set) AllNames() []string {
-	names, _, _ := s.Names(math.MaxInt)
+func (s *Set) AllNames() (names []string) {
+	all, _, _ := s.List(math.MaxInt)
+	for _, scope := range all {
+		names = append(names, scope.Name)
+	}
 	return names
 }
 

@@ -1,6 +1,9 @@
 // Package feed connects a touch table to the log that processes share. It sends this process's touches, follows
 // everybody's, and knows when it was last sure to have read them all.
 //
+// A plain Log is followed by a read that waits for touches (follow.go). A Checker is looked at when a reader needs that
+// (checker.go). For either, readers can wait for a check that began after they did (await.go), and share it (shared.go).
+//
 // Lock order: Feed.flushing, Feed.mu, then the table's lock. Only flushing is held during a call to the log.
 package feed
 
@@ -17,6 +20,7 @@ import (
 	"github.com/gencache/gencache/internal/event/outage"
 	"github.com/gencache/gencache/internal/task"
 	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/validity/writers"
 )
 
 // Log is what a Feed needs of a gencache.Log.
@@ -34,6 +38,9 @@ type Config struct {
 	MaxLag  time.Duration
 	Timeout time.Duration // of an Append
 	Logger  *slog.Logger
+
+	Checker Checker       // nil unless Log has one
+	Reads   func() uint64 // with a Checker, returns a number that changes when the store is read
 }
 
 // Feed is safe for concurrent use.
@@ -51,13 +58,27 @@ type Feed struct {
 	flushing    chan struct{} // a lock, as a channel so that waiting for it is durable in testing/synctest
 	flushes     atomic.Uint64 // how many have begun
 
+	checks *sharedCall
+
+	// These are set with a Checker.
+	Writers         *writers.Registry
+	comparisons     *sharedCall
+	numbering       *sharedCall
+	comparing       outage.Monitor
+	numberingOutage outage.Monitor
+	sawUnnumbered   chan struct{}
+
+	// Each of these belongs to the goroutine of one shared call.
+	cursor     string // of the last check
+	comparedIn uint64 // the epoch for which a check last had the catalog compared
+	owesCheck  bool   // a comparison may have written touches that have not been read
+	passedOver int    // how often in a row numbering has left out a change that it should have taken
+
 	mu       sync.Mutex  // guards all below
 	alarm    *time.Timer // sets lagging
 	outbox   outbox
 	underway int           // touches whose first attempt has not ended
 	drained  chan struct{} // made by Flush, and closed when underway falls to 0
-	nextSync *syncCall     // the read that callers of Sync are waiting to begin
-	syncing  bool          // a goroutine is making such reads
 	ackedIn  []uint64      // the epochs in which the log has acknowledged a touch
 	unplaced int           // how often touches were acknowledged, but could not be read back
 	placed   int           // how many of those times a later read has covered
@@ -88,13 +109,50 @@ func Start(c Config) *Feed {
 	f.alarm = time.AfterFunc(c.MaxLag, func() { f.lagging.Store(true) })
 
 	tried := make(chan struct{})
-	c.Group.Go(func() { f.follow(sync.OnceFunc(func() { close(tried) })) })
+	noteTried := sync.OnceFunc(func() { close(tried) })
+	if c.Checker == nil {
+		f.checks = f.share(func(ctx context.Context) error { return f.catchUp(ctx, 0) }, func() uint64 { return 0 })
+		c.Group.Go(func() { f.follow(noteTried) })
+	} else {
+		f.startChecker()
+		c.Group.Go(func() { f.checkWhenIdle(noteTried) })
+	}
+	c.Group.Go(f.checks.serve)
 	c.Group.Go(f.resend)
 	select {
 	case <-tried:
 	case <-time.After(startWait):
 	}
 	return f
+}
+
+func (f *Feed) startChecker() {
+	f.comparing = outage.Monitor{
+		Logger: f.Logger,
+		Start:  "gencache: cannot compare the database's catalog; tracked values are not served",
+		End:    "gencache: comparing the database's catalog again",
+	}
+	f.numberingOutage = outage.Monitor{
+		Logger: f.Logger,
+		Start:  "gencache: cannot number the database's changes; its outbox grows, and fewer values are shared",
+		End:    "gencache: numbering the database's changes again",
+	}
+	f.Writers = f.Checker.Writers()
+	f.sawUnnumbered = make(chan struct{}, 1)
+	f.checks = f.share(f.check, f.Writers.Writes)
+	f.comparisons = f.share(f.compareAndCheck, f.Writers.SchemaChanges)
+	f.numbering = f.share(f.number, func() uint64 { return 0 })
+	f.Group.Go(f.comparisons.serve)
+	f.Group.Go(f.numbering.serve)
+	f.Group.Go(f.numberSoon)
+}
+
+// notify wakes the goroutine that waits on c, which has room for one element.
+func notify(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 // Lagging is false while CaughtUpAt is surely less than MaxLag ago. That spares a hit a look at the clock.

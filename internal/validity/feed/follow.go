@@ -42,6 +42,14 @@ type round struct {
 	head     touch.Position
 }
 
+func (f *Feed) beginRound() round {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return round{began: f.Clock.Now(), unplaced: f.unplaced, ackedIn: slices.Clone(f.ackedIn)}
+}
+
+func (f *Feed) readTimeout() time.Duration { return max(f.Timeout, f.MaxLag/4) }
+
 // catchUp reads to where the head of the log was when it began, at least. On a busy log the head itself may
 // always be a page ahead.
 func (f *Feed) catchUp(ctx context.Context, wait time.Duration) error {
@@ -64,12 +72,10 @@ func (f *Feed) catchUp(ctx context.Context, wait time.Duration) error {
 }
 
 func (f *Feed) read(ctx context.Context, wait time.Duration) (r round, at touch.Position, err error) {
-	f.mu.Lock()
-	r = round{began: f.Clock.Now(), unplaced: f.unplaced, ackedIn: slices.Clone(f.ackedIn)}
-	f.mu.Unlock()
+	r = f.beginRound()
 	asked := f.Table.Now().Position
 	began := time.Now()
-	timeout := max(f.Timeout, f.MaxLag/4)
+	timeout := f.readTimeout()
 	page, err := task.Call(ctx, f.Group, min(timeout, math.MaxInt64-wait)+wait, func(ctx context.Context) (touch.Page, error) {
 		return f.Log.Read(ctx, asked, wait)
 	})
@@ -114,16 +120,16 @@ func (f *Feed) resetIfLost(ctx context.Context, r round) {
 		return
 	}
 	defer f.resetting.Store(false)
-	if f.forget(r.ackedIn, r.head.Epoch) {
+	if f.hasLostEpoch(r) {
 		_, _ = f.Touch(context.WithoutCancel(ctx), []string{touch.Reset}) // a failure leaves it in the outbox
 	}
 }
 
-// forget drops those of epochs that are not the current one from ackedIn, and reports whether it dropped any.
-func (f *Feed) forget(epochs []uint64, current uint64) bool {
+// hasLostEpoch drops from ackedIn the epochs that r has shown to be over, and reports whether there were any.
+func (f *Feed) hasLostEpoch(r round) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := len(f.ackedIn)
-	f.ackedIn = slices.DeleteFunc(f.ackedIn, func(e uint64) bool { return e != current && slices.Contains(epochs, e) })
+	f.ackedIn = slices.DeleteFunc(f.ackedIn, func(e uint64) bool { return e != r.head.Epoch && slices.Contains(r.ackedIn, e) })
 	return len(f.ackedIn) < before
 }

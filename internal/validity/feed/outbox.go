@@ -60,10 +60,19 @@ func (f *Feed) queue(scopes []string) {
 			f.outbox.add(touch.Everything)
 		}
 	}
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
+	notify(f.wake)
+}
+
+// queueReset outdates all that needs the log, here at once and in other processes soon.
+func (f *Feed) queueReset() {
+	f.Table.Touch([]string{touch.Reset})
+	f.queue([]string{touch.Reset})
+}
+
+func (f *Feed) hasUnsent() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.outbox.len() > 0
 }
 
 // resend empties the outbox until the store closes.

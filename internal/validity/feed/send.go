@@ -29,6 +29,11 @@ func (f *Feed) Touch(ctx context.Context, scopes []string) ([]touch.Position, er
 	for i, scope := range scopes {
 		scopes[i] = strings.Clone(scope) // sending may outlive the call, and the caller may reuse its buffer
 	}
+	if f.mustDeferWrites() {
+		f.Table.Touch(scopes)
+		f.queue(scopes)
+		return nil, nil
+	}
 	f.addUnderway(len(scopes))
 	f.Table.Touch(scopes)
 	positions, err := task.Await(ctx, f.Group, func() ([]touch.Position, error) {
@@ -92,13 +97,16 @@ func firstBatch(scopes []string) []string {
 	return scopes
 }
 
-func (f *Feed) append(ctx context.Context, scopes []string) (touch.Position, error) {
-	began := time.Now()
-	last, err := task.Call(ctx, f.Group, f.Timeout, func(ctx context.Context) (touch.Position, error) {
-		return f.Log.Append(ctx, api.Scopes(scopes))
+func (f *Feed) append(ctx context.Context, scopes []string) (last touch.Position, err error) {
+	err = f.withoutTransactions(ctx, func() error {
+		began := time.Now()
+		last, err = task.Call(ctx, f.Group, f.Timeout, func(ctx context.Context) (touch.Position, error) {
+			return f.Log.Append(ctx, api.Scopes(scopes))
+		})
+		f.slowAppends.note(err, began, f.Timeout)
+		return err
 	})
 	f.report(&f.sending, err)
-	f.slowAppends.note(err, began, f.Timeout)
 	if err == nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -109,16 +117,24 @@ func (f *Feed) append(ctx context.Context, scopes []string) (touch.Position, err
 	return last, err
 }
 
-// readBack brings the table up to the appended scopes if it can. It reports whether the table is in their epoch, or
-// past it.
-func (f *Feed) readBack(ctx context.Context, scopes []string, last touch.Position) bool {
-	defer f.Table.Settle(scopes...)
+// readTo reports whether it could bring the table up to the scopes that were appended, which end at last.
+func (f *Feed) readTo(ctx context.Context, scopes []string, last touch.Position) bool {
+	if f.Checker != nil {
+		return !f.reading.Failing() && f.checks.awaitNew(context.WithoutCancel(ctx)) == nil
+	}
 	// If nobody else has touched anything in between, there is nothing to read.
 	from := touch.Position{Epoch: last.Epoch, Seq: last.Seq - uint64(len(scopes))}
 	if reached(f.Table.Apply(from, touch.Page{From: from, Scopes: api.Scopes(scopes)}), last) {
 		return true
 	}
-	if !f.reading.Failing() && f.catchUp(ctx, 0) == nil {
+	return !f.reading.Failing() && f.catchUp(ctx, 0) == nil
+}
+
+// readBack brings the table up to the appended scopes if it can. It reports whether the table is in their epoch, or
+// past it.
+func (f *Feed) readBack(ctx context.Context, scopes []string, last touch.Position) bool {
+	defer f.Table.Settle(scopes...)
+	if f.readTo(ctx, scopes, last) {
 		return true
 	}
 	// The table cannot tell which remote values these touches outdate until it has read on.

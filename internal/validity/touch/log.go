@@ -18,10 +18,7 @@ func (t *Table) Apply(asked Position, p Page) Position {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if asked == t.position && p.From != asked {
-		t.position = p.From
-		t.record(NewScope(Reset), 0)
-		t.jumped = t.head.Load()
-		t.knownAfter = p.From.Seq
+		t.jumpTo(p.From)
 	}
 	for applied := 1; t.within(&p); applied++ {
 		next := p.Scopes[t.position.Seq-p.From.Seq]
@@ -35,6 +32,15 @@ func (t *Table) Apply(asked Position, p Page) Position {
 	return t.position
 }
 
+// jumpTo moves the table across a gap in the log, or into another epoch.
+func (t *Table) jumpTo(p Position) {
+	t.position = p
+	t.dropUnnumbered()
+	t.record(NewScope(Reset), 0)
+	t.jumped = t.head.Load()
+	t.knownAfter = p.Seq
+}
+
 // within reports whether p holds the touch that follows the table's position.
 func (t *Table) within(p *Page) bool {
 	return p.From.Epoch == t.position.Epoch && p.From.Seq <= t.position.Seq &&
@@ -46,15 +52,19 @@ func (t *Table) Settle(scopes ...string) {
 	for chunk := range slices.Chunk(scopes, perLock) {
 		t.mu.Lock()
 		for _, scope := range chunk {
-			hash := Hash(scope)
-			if t.pending[hash]--; t.pending[hash] == 0 {
-				delete(t.pending, hash)
-			}
+			t.settle(Hash(scope))
 		}
 		if len(t.pending) == 0 && len(scopes) > 1 {
 			t.pending = map[uint64]int{} // gives back the memory of a large batch
 		}
 		t.mu.Unlock()
+	}
+}
+
+func (t *Table) settle(hash uint64) {
+	t.pending[hash]--
+	if t.pending[hash] == 0 {
+		delete(t.pending, hash)
 	}
 }
 
@@ -88,11 +98,13 @@ func (t *Table) covers(at Position, lenient bool, scopes []Scope) (touched int, 
 	// Once the table has forgotten touches from a log, a Delete of this value may be among them.
 	lenient = lenient && (!t.logged || t.horizon == 0)
 	switch {
-	case t.pending[everythingHash] > 0, sameEpoch && at.Seq < t.logHorizon, !sameEpoch && !lenient:
+	case t.incomplete, t.pending[everythingHash] > 0, t.pending[resetHash] > 0:
+		return -1, false
+	case sameEpoch && at.Seq < t.logHorizon, !sameEpoch && !lenient:
 		return -1, false
 	}
 	for i, scope := range scopes {
-		last := t.find(scope.Hash)
+		last := t.find(scope.Hash, scope.Columns)
 		later := last.seq > at.Seq
 		if !sameEpoch {
 			later = last.tick > 0
@@ -109,5 +121,5 @@ func (t *Table) covers(at Position, lenient bool, scopes []Scope) (touched int, 
 func (t *Table) Latest(hash uint64, at Position) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return at.Epoch == t.position.Epoch && at.Seq >= t.knownAfter && t.find(hash).seq <= at.Seq
+	return at.Epoch == t.position.Epoch && at.Seq >= t.knownAfter && t.findWhole(hash).seq <= at.Seq
 }

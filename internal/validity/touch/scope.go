@@ -19,9 +19,20 @@ const (
 	Everything = ownPrefix + "all"
 	// Reset outdates what a new epoch does. It stands in for touches that a log may have lost.
 	Reset = ownPrefix + "reset"
+	// Unproven is never touched. A tracked value depends on it to show that the database's touches may not be all that
+	// could change it, as when its query read an ignored column.
+	Unproven = ownPrefix + "unproven"
+
+	// trackedPrefix starts the scopes that a database's triggers touch.
+	trackedPrefix = "sql:"
+	// allRowsSuffix ends the scope that every reader of a table depends on.
+	allRowsSuffix = "/*"
 )
 
-var everythingHash = Hash(Everything)
+var (
+	everythingHash = Hash(Everything)
+	resetHash      = Hash(Reset)
+)
 
 // IdentityScope is the scope that deleting the identity with this hash touches.
 func IdentityScope(hash uint64) string { return fmt.Sprintf("%s%016x", identityPrefix, hash) }
@@ -70,7 +81,7 @@ func mayHaveUnusualUUID(scope string) bool {
 		case '0' <= c && c <= '9', 'a' <= c && c <= 'f':
 			digits++
 		case 'A' <= c && c <= 'F':
-			digits = digits+1
+			digits = digits + 1
 			upper = true
 		case c == '-':
 			dashes++
@@ -85,11 +96,38 @@ func mayHaveUnusualUUID(scope string) bool {
 	return strings.Contains(scope, "urn:")
 }
 
-// Scope is a scope with its hash.
+// Columns is a mask of a table's columns: those that a change wrote, or those that a query read. Zero means all.
+type Columns uint64
+
+// Rows is the bit that stands for which rows exist. Every reader has it, and an update does not.
+const Rows Columns = 1
+
+// All reports whether c leaves out no column.
+func (c Columns) All() bool { return c == 0 || c == ^Columns(0) }
+
+// Overlaps reports whether the two masks have a column in common.
+func (c Columns) Overlaps(other Columns) bool { return c == 0 || other == 0 || c&other != 0 }
+
+// Union returns the columns of both masks.
+func (c Columns) Union(other Columns) Columns {
+	if c == 0 || other == 0 {
+		return 0
+	}
+	return c | other
+}
+
+// Scope is a scope with its hash. A touch outdates only the values whose Columns overlap its own.
 type Scope struct {
-	Hash uint64
-	Name string
+	Hash    uint64
+	Name    string
+	Columns Columns
 }
 
 // NewScope hashes name.
-func NewScope(name string) Scope { return Scope{Hash(name), name} }
+func NewScope(name string) Scope { return Scope{Hash: Hash(name), Name: name} }
+
+// Tracked reports whether a database's triggers touch the scope.
+func (s *Scope) Tracked() bool { return strings.HasPrefix(s.Name, trackedPrefix) }
+
+// IsTable reports whether the scope stands for all rows of a table.
+func (s *Scope) IsTable() bool { return s.Tracked() && strings.HasSuffix(s.Name, allRowsSuffix) }

@@ -29,10 +29,6 @@ type Stamp struct {
 const (
 	filterSize = 1 << 13
 
-	// Forgetting drops the oldest of three pages, so 300,000 touches are always known. A full page takes 7 MiB.
-	pages    = 3
-	pageSize = 150_000
-
 	// perLock is how many scopes are handled before the lock is released to let readers in.
 	perLock = 256
 )
@@ -54,23 +50,24 @@ type Table struct {
 	jumped     uint64            // the tick at which position last crossed a gap, or entered an epoch
 	knownAfter uint64            // touches up to this Seq of the epoch may be forgotten or missed
 	logHorizon uint64            // values from before this Seq cannot be validated: knownAfter, or a later Reset or Everything
-	pending    map[uint64]int    // touches made here whose position in the log is not known yet
-}
+	pending    map[uint64]int    // touches whose position in the log is not known yet, and counts as later than any
 
-type page struct {
-	last map[uint64]record
-	end  Stamp // when it filled
+	unnumbered map[string]unnumbered // the changes that checks have shown without a position, by their IDs
+	incomplete bool                  // the last check could not show them all
 }
-
-// record is a scope's latest touch. seq is its latest position in the log, and is void if tick is before a jump.
-type record struct{ tick, seq uint64 }
 
 // NewTable returns a table that knows no touch. logged says whether it will be told of a log.
 //
 // onDelete is called for each touch of an IdentityScope, with the table locked. It lets the store mark the entry, so
 // that forgetting the touch does not bring the entry back.
 func NewTable(logged bool, onDelete func(identity uint64)) *Table {
-	t := &Table{logged: logged, onDelete: onDelete, cleared: map[uint64]uint64{}, pending: map[uint64]int{}}
+	t := &Table{
+		logged:     logged,
+		onDelete:   onDelete,
+		cleared:    map[uint64]uint64{},
+		pending:    map[uint64]int{},
+		unnumbered: map[string]unnumbered{},
+	}
 	if !logged {
 		t.position.Epoch = rand.Uint64() | 1
 	}
@@ -100,12 +97,17 @@ func (t *Table) Untouched(hash, tick uint64) bool { return t.filter[hash%filterS
 // LastTouch returns the tick of the scope's last touch if that came after the given tick, and otherwise 0. When
 // forgotten is true, the scope only may have been touched, at the tick returned or before.
 func (t *Table) LastTouch(hash, after uint64) (tick uint64, forgotten bool) {
+	return t.LastTouchOf(hash, 0, after)
+}
+
+// LastTouchOf is LastTouch for the touches that concern one of the given columns.
+func (t *Table) LastTouchOf(hash uint64, columns Columns, after uint64) (tick uint64, forgotten bool) {
 	if t.Untouched(hash, after) {
 		return 0, false
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	known := max(t.find(hash).tick, t.cleared[hash])
+	known := max(t.find(hash, columns).tick, t.cleared[hash])
 	possible := min(t.horizon, t.filter[hash%filterSize].Load())
 	switch {
 	case known > after:
@@ -120,19 +122,7 @@ func (t *Table) LastTouch(hash, after uint64) (tick uint64, forgotten bool) {
 func (t *Table) Generation(hash uint64) uint64 {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return max(t.find(hash).tick, t.horizon, t.reset.Load())
-}
-
-func (t *Table) find(hash uint64) record {
-	for i := range t.pages {
-		if r, ok := t.pages[i].last[hash]; ok {
-			if r.tick < t.jumped {
-				r.seq = 0
-			}
-			return r
-		}
-	}
-	return record{}
+	return max(t.find(hash, 0).tick, t.horizon, t.reset.Load())
 }
 
 // Touch records touches made by this process. With a log, each is pending until it is passed to Settle. Without one,
@@ -147,7 +137,7 @@ func (t *Table) Touch(scopes []string) (positions []Position) {
 			scope := NewScope(name)
 			if t.logged {
 				t.pending[scope.Hash]++
-				t.record(scope, t.find(scope.Hash).seq)
+				t.record(scope, 0)
 			} else {
 				t.position.Seq++
 				t.record(scope, t.position.Seq)
@@ -159,6 +149,15 @@ func (t *Table) Touch(scopes []string) (positions []Position) {
 	return positions
 }
 
+// Outdate records touches that concern only this process, and never go to the log.
+func (t *Table) Outdate(scopes []string) {
+	t.Touch(scopes)
+	if t.logged {
+		t.Settle(scopes...)
+	}
+}
+
+// record gives a touch the next tick. seq is its position in the log, or 0 if it has none yet.
 func (t *Table) record(scope Scope, seq uint64) {
 	tick := t.head.Load() + 1
 	switch scope.Name {
@@ -173,13 +172,7 @@ func (t *Table) record(scope Scope, seq uint64) {
 		t.logHorizon = t.position.Seq
 		t.reset.Store(tick)
 	default:
-		if len(t.pages[0].last) == pageSize {
-			t.turnPage()
-		}
-		if t.pages[0].last == nil {
-			t.pages[0].last = map[uint64]record{}
-		}
-		t.pages[0].last[scope.Hash] = record{tick, seq}
+		t.remember(scope, record{tick, seq})
 		t.filter[scope.Hash%filterSize].Store(tick)
 		if strings.HasPrefix(scope.Name, cachePrefix) {
 			t.cleared[scope.Hash] = tick
@@ -188,16 +181,4 @@ func (t *Table) record(scope Scope, seq uint64) {
 		}
 	}
 	t.head.Store(tick)
-}
-
-func (t *Table) turnPage() {
-	forgotten := t.pages[pages-1].end
-	t.horizon = max(t.horizon, forgotten.Tick)
-	if forgotten.Position.Epoch == t.position.Epoch {
-		t.knownAfter = max(t.knownAfter, forgotten.Position.Seq)
-		t.logHorizon = max(t.logHorizon, t.knownAfter)
-	}
-	t.pages[0].end = Stamp{t.head.Load(), t.position}
-	copy(t.pages[1:], t.pages[:])
-	t.pages[0] = page{}
 }

@@ -1,0 +1,246 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/validity/writers"
+)
+
+// A Checker is a log that is kept in the application's database. Triggers write to it in the writer's own transaction,
+// so one look at it shows every change that has been committed. The feed decides when to look, and never calls the
+// Read of such a log.
+type Checker interface {
+	// Check is one read-only statement. cursor is that of the last complete check, or empty.
+	Check(ctx context.Context, after touch.Position, cursor string) (touch.Check, error)
+	// Number gives positions to the changes that have been committed, and trims the log.
+	Number(ctx context.Context) error
+	// Compare looks for changes of the catalog, which no trigger sees. If it finds any, the next check has their touches.
+	Compare(ctx context.Context) (changed bool, err error)
+
+	// Writers returns what this process is doing on the database's tracked pools.
+	Writers() *writers.Registry
+	// Poll is how old a check may be when a value is served. With 0 each read needs a new one.
+	Poll() time.Duration
+	// SingleWriter reports whether a write to the log can make an open transaction fail, as in SQLite.
+	SingleWriter() bool
+}
+
+// Checked is embedded in a public log, and lets a store find the log's Checker. It adds no method that users can see.
+type Checked struct{ inner Checker }
+
+// NewChecked returns what a public log embeds.
+func NewChecked(c Checker) Checked { return Checked{c} }
+
+func (c Checked) checker() Checker { return c.inner }
+
+// CheckerOf returns the Checker of a log that embeds Checked, and nil for any other.
+func CheckerOf(log Log) Checker {
+	if c, ok := log.(interface{ checker() Checker }); ok {
+		return c.checker()
+	}
+	return nil
+}
+
+const (
+	// idleCheck is the time between checks while nothing is read or written. They let a Delete or a restore reach
+	// self-versioned entries, which wait for no check.
+	idleCheck = 2 * time.Second
+	// numberDelay is how long changes are left to gather, because numbering costs several times as much as a check.
+	numberDelay = 200 * time.Millisecond
+	// numberAtOnce is how many changes are not left to wait, since each check may have to read them again.
+	numberAtOnce = 500
+	// compareTimeout is generous, because no reader waits that long, and a large catalog takes time.
+	compareTimeout = 10 * time.Second
+)
+
+// check brings the table up to every change that was committed before the call. Only f.checks calls it.
+func (f *Feed) check(ctx context.Context) error {
+	r := f.beginRound()
+	began := time.Now()
+	err := f.checkToHead(ctx, &r)
+	f.slowReads.note(err, began, f.readTimeout())
+	f.report(&f.reading, err)
+	if err != nil {
+		return err
+	}
+	f.caughtUp(r)
+	if f.hasLostEpoch(r) {
+		f.queueReset()
+	}
+	if f.Table.Unnumbered() > 0 {
+		notify(f.sawUnnumbered)
+	}
+	return nil
+}
+
+func (f *Feed) checkToHead(ctx context.Context, r *round) error {
+	for {
+		at := f.Table.Now().Position
+		found, err := f.checkOnce(ctx, at)
+		if err != nil {
+			return err
+		}
+		if found.Head.Epoch != f.comparedIn {
+			// An epoch gets its fingerprint before any value is loaded in it, or a change in between would go unseen.
+			changed, err := f.compare(ctx)
+			if err != nil {
+				return err
+			}
+			f.comparedIn = found.Head.Epoch
+			if changed {
+				continue
+			}
+		}
+		at, complete := f.Table.ApplyCheck(&found)
+		if at != found.Head {
+			continue
+		}
+		f.cursor = ""
+		if complete {
+			f.cursor = found.Cursor
+		}
+		r.head = found.Head
+		return nil
+	}
+}
+
+func (f *Feed) checkOnce(ctx context.Context, after touch.Position) (touch.Check, error) {
+	ctx, cancel := context.WithTimeout(ctx, f.readTimeout())
+	defer cancel()
+	c, err := f.Checker.Check(ctx, after, f.cursor)
+	if err != nil {
+		return c, err
+	}
+	if end := c.From.Seq + uint64(len(c.Numbered)); c.From.Epoch != c.Head.Epoch || end > c.Head.Seq || end == c.From.Seq && end < c.Head.Seq {
+		return c, fmt.Errorf("the log gave an impossible check: %d changes from %v, head %v", len(c.Numbered), c.From, c.Head)
+	}
+	return c, nil
+}
+
+func (f *Feed) compare(ctx context.Context) (changed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, compareTimeout)
+	defer cancel()
+	return f.Checker.Compare(ctx)
+}
+
+// compareAndCheck returns once the table has the touches of every change to the catalog.
+func (f *Feed) compareAndCheck(ctx context.Context) error {
+	changed, err := f.compare(ctx)
+	f.report(&f.comparing, err)
+	if err != nil {
+		f.owesCheck = true // it may have found a change before it failed
+		return err
+	}
+	if changed || f.owesCheck {
+		err = f.checks.awaitNew(ctx)
+		f.owesCheck = err != nil
+	}
+	return err
+}
+
+// number has the committed changes numbered, and reads their positions.
+func (f *Feed) number(ctx context.Context) error {
+	known := f.Table.Head()
+	err := f.withoutTransactions(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, compareTimeout)
+		defer cancel()
+		return f.Checker.Number(ctx)
+	})
+	f.report(&f.numberingOutage, err)
+	if err == nil {
+		err = f.checks.awaitNew(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if !f.Table.UnnumberedAt(known) {
+		f.passedOver = 0
+		return nil
+	}
+	// A change that is never numbered has been deleted from the outbox, and other processes may not have seen it.
+	f.passedOver++
+	if f.passedOver == maxPassedOver {
+		f.passedOver = 0
+		f.queueReset()
+	}
+	return nil
+}
+
+// maxPassedOver is how often in a row a change is left unnumbered before it counts as lost. Once may mean that another
+// process was about to number it.
+const maxPassedOver = 10
+
+// numberSoon has the changes that checks find numbered, until the store closes.
+func (f *Feed) numberSoon() {
+	ctx := f.Group.Context()
+	for {
+		select {
+		case <-f.sawUnnumbered:
+		case <-ctx.Done():
+		}
+		delay := numberDelay
+		if f.Table.Unnumbered() >= numberAtOnce {
+			delay = time.Millisecond
+		}
+		if !f.Group.Sleep(delay) {
+			return
+		}
+		if f.Table.Unnumbered() > 0 && f.numbering.awaitNew(ctx) != nil {
+			f.Group.Sleep(f.idleInterval())
+		}
+	}
+}
+
+func (f *Feed) idleInterval() time.Duration {
+	return max(min(idleCheck, f.MaxLag/5*2), time.Millisecond)
+}
+
+// checkWhenIdle makes the checks and comparisons that no read asks for, until the store closes.
+func (f *Feed) checkWhenIdle(tried func()) {
+	defer f.alarm.Stop()
+	ctx := f.Group.Context()
+	retry := f.retryAfter()
+	var reads uint64
+	for {
+		var pause time.Duration
+		if last := f.checks.succeeded.Load(); last != nil {
+			pause = time.Duration(last.time.Add(f.idleInterval()) - f.Clock.Now())
+		}
+		if pause <= 0 {
+			pause = f.idleInterval()
+			if f.checks.awaitNew(ctx) == nil {
+				retry = f.retryAfter()
+			} else {
+				pause = min(retry, pause)
+				retry = 2 * pause
+			}
+		}
+		tried()
+		// A table that is restored alone shows only in the catalog, and it outdates self-versioned entries too.
+		if now := f.Reads(); now != reads {
+			reads = now
+			f.comparisons.runAhead(f.Clock.Now().Add(-idleCheck))
+		}
+		if !f.Group.Sleep(pause) {
+			return
+		}
+	}
+}
+
+// mustDeferWrites reports whether a write to the log now could make one of the application's transactions fail.
+func (f *Feed) mustDeferWrites() bool {
+	return f.Checker != nil && f.Checker.SingleWriter() && f.Writers.InTransaction()
+}
+
+// withoutTransactions calls write when it can make no transaction of this process fail, or else after MaxLag.
+func (f *Feed) withoutTransactions(ctx context.Context, write func() error) error {
+	if f.Checker != nil && f.Checker.SingleWriter() {
+		ctx, cancel := context.WithTimeout(ctx, f.MaxLag)
+		defer cancel()
+		defer f.Writers.Pause(ctx)()
+	}
+	return write()
+}
