@@ -13,8 +13,8 @@ import "context"
 // Install never takes away what another build needs: see [Log.Prune].
 func (l *Log) Install(ctx context.Context) error { return l.parts().Installer.Install(ctx) }
 
-// Prune is [Log.Install] for when no other build is running any longer. It also removes the triggers of tables, By
-// columns and Ignore lists that are not in this log's options, which cost writers time. A build that still runs stays
+// Prune is [Log.Install] for when no other build is running any longer. It also removes the triggers of tables and By
+// columns that are not in this log's options, which cost writers time. A build that still runs stays
 // correct, and caches less.
 func (l *Log) Prune(ctx context.Context) error { return l.parts().Installer.Prune(ctx) }
 

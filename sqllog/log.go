@@ -9,17 +9,33 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
-// Read implements [gencache.Log]. It first numbers the changes that have been committed, so after
-// [gencache.Store.Sync] every one of them holds.
+// Read implements [gencache.Log], for a program that follows the log itself. It first numbers the changes that have
+// been committed. A change to a table is shown as the scope of all of its rows, such as "sql:entries/*".
+//
+// A store does not call Read, but makes checks. It can do so only if its Log is a *Log, or a struct that embeds one.
 func (l *Log) Read(ctx context.Context, after gencache.Position, wait time.Duration) (gencache.Page, error) {
-	return l.parts().Journal.Read(ctx, after, wait)
+	page, err := l.parts().Journal.Read(ctx, touch.Position(after), wait)
+	return gencache.Page{
+		From:   gencache.Position(page.From),
+		Head:   gencache.Position(page.Head),
+		Scopes: convert[gencache.Scope](page.Scopes),
+	}, err
 }
 
-// Append implements [gencache.Log].
+// Append implements [gencache.Log]. Concurrent calls share their statements.
 func (l *Log) Append(ctx context.Context, scopes []gencache.Scope) (gencache.Position, error) {
-	return l.parts().Journal.Append(ctx, scopes)
+	last, err := l.parts().Journal.Append(ctx, convert[string](scopes))
+	return gencache.Position(last), err
+}
+
+func convert[To, From ~string](texts []From) (converted []To) {
+	for _, text := range texts {
+		converted = append(converted, To(text))
+	}
+	return converted
 }
 
 // A Tx is an open transaction, such as a [*sql.Tx], a *sqlx.Tx, or GORM's Statement.ConnPool.
@@ -28,7 +44,7 @@ type Tx interface {
 }
 
 // TouchTx touches scopes when tx commits, and not if it rolls back. The transaction must be on the log's database.
-// Like any other change, the touch holds after [gencache.Store.Sync], or within about [Options.Poll].
+// Like any other change, the touch holds from the next check: at once, or within [Options.Poll].
 func (l *Log) TouchTx(ctx context.Context, tx Tx, scopes ...gencache.Scope) error {
 	if tx == nil || tx == (*sql.Tx)(nil) {
 		return errors.New("sqllog: TouchTx needs a transaction, and got nil")
@@ -39,5 +55,5 @@ func (l *Log) TouchTx(ctx context.Context, tx Tx, scopes ...gencache.Scope) erro
 				gencache.ErrInvalidKey, len(scope), key.MaxIdentity)
 		}
 	}
-	return l.parts().Journal.Enqueue(ctx, tx.ExecContext, scopes)
+	return l.parts().Journal.Enqueue(ctx, tx.ExecContext, convert[string](scopes))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gencache/gencache/internal/sql/postgres"
 	"github.com/gencache/gencache/internal/sql/sqlite"
 	"github.com/gencache/gencache/internal/sql/track"
+	"github.com/gencache/gencache/internal/validity/feed"
 )
 
 // A Dialect is a kind of database.
@@ -34,14 +35,19 @@ type Options struct {
 	// Tables are the tables to watch. A value whose query reads any other is not stored.
 	Tables []Table
 
-	// Allow names functions, and tables with row policies, that the caller vouches for: the key or the TTL of each
-	// value that uses them covers what they depend on. A name may have a schema. Case is ignored.
+	// Allow names functions, and tables with row policies, that the caller vouches for: in a loader, the key or the TTL
+	// of each value that uses them covers what they take from the clock and the session. The tables that their text
+	// shows are followed. A name may have a schema. Case is ignored.
 	Allow []string
 
-	// Poll is how often a process asks the database for changes. The default is 20 ms.
+	// Poll is how old a cached value may be. With the default of 0 none is ever old: each read first makes a check,
+	// which is one light statement that concurrent reads share.
+	//
+	// Above 0, a read needs only a check that began at most Poll ago, so most hits make no statement. Another process's
+	// commit may then go unseen for that long. This process's own writes through [Log.Open] still hold at once.
 	Poll time.Duration
 
-	// Retain is how many touches the log keeps, at least. A process that starts can use only those values in a
+	// Retain is how many changes the log keeps, at least. A process that starts can use only those values in a
 	// remote that were loaded since the oldest of them. Give every process the same number. The default is 250,000.
 	Retain int
 }
@@ -52,20 +58,30 @@ type Table struct {
 	// includes its partitions.
 	Name string
 
-	// By lists the columns that [Log.Rows] can narrow by. They hold integers, UUIDs or text. A changed row touches one
-	// scope for the old value of each, and one for the new.
+	// By lists the columns by which a query can depend on some rows alone. They hold integers, UUIDs or text. A changed
+	// row touches one scope for the old value of each, and one for the new.
+	//
+	// The default is the primary key, the foreign keys and the leading column of each index. By replaces that list.
 	By []string
 
-	// Ignore lists housekeeping columns: an update that changes only these touches nothing. Cached values may then
-	// hold old values of them, and the results of old filters on them.
+	// Ignore lists columns of which old values will do: an update that changes only these outdates nothing. Cached
+	// values may then hold old values of them, and the results of old filters on them. A query that does not read a
+	// column needs no Ignore.
 	Ignore []string
 }
 
 // A Log is a [gencache.Log] that is kept in the database whose changes it reports. It is safe for concurrent use. It
-// polls only while a store reads it, so it needs no closing.
-type Log struct{ handle }
+// does nothing unless a store asks, so it needs no closing.
+type Log struct {
+	handle
+	checked
+}
 
-type handle = logparts.Handle
+// These let the module's other packages reach a Log's parts, and add nothing to its API.
+type (
+	handle  = logparts.Handle
+	checked = feed.Checked
+)
 
 func (l *Log) parts() *logparts.Parts { return logparts.Of(l) }
 
@@ -96,15 +112,17 @@ func New(db *sql.DB, d Dialect, o Options) (*Log, error) {
 	}
 	catalogs := &catalog.Source{DB: db, Dialect: dialect}
 	for _, t := range o.Tables {
-		catalogs.Specs = append(catalogs.Specs, catalog.Spec{Name: t.Name, By: slices.Clone(t.By), Ignore: slices.Clone(t.Ignore)})
+		spec := catalog.Spec{Name: t.Name, By: slices.Clone(t.By), Ignore: slices.Clone(t.Ignore)}
+		catalogs.Options.Tables = append(catalogs.Options.Tables, spec)
 	}
-	j := journal.New(dialect, catalogs, cmp.Or(o.Poll, 20*time.Millisecond), cmp.Or(o.Retain, 250_000))
-	return &Log{logparts.NewHandle(&logparts.Parts{
+	j := journal.New(dialect, catalogs, o.Poll, cmp.Or(o.Retain, 250_000))
+	parts := &logparts.Parts{
 		Catalogs:  catalogs,
 		Journal:   j,
 		Installer: install.New(dialect, catalogs, j),
 		Tracker:   track.New(catalogs, j, o.Allow),
-	})}, nil
+	}
+	return &Log{logparts.NewHandle(parts), feed.NewChecked(j)}, nil
 }
 
 func (o Options) validate() error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,7 +12,9 @@ const (
 	// catalogWait is how long queries wait for the catalog to be read, before they go on untracked.
 	catalogWait = time.Second
 	// catalogRetry is how long a failure to read it is remembered.
-	catalogRetry   = 250 * time.Millisecond
+	catalogRetry = 250 * time.Millisecond
+	// partialRetry is how long a partial catalog is used.
+	partialRetry   = time.Second
 	catalogTimeout = 30 * time.Second
 )
 
@@ -19,9 +22,9 @@ var errCatalogSlow = errors.New("reading the catalog: it is taking too long")
 
 // A cache holds the catalog from the first query that needs it until the schema changes.
 type cache struct {
-	mu       sync.Mutex
-	current  *catalogRead // nil after forget
-	lastHome string       // the log's schema in the last catalog that was read
+	mu      sync.Mutex
+	current *catalogRead            // nil after forget
+	ready   atomic.Pointer[Catalog] // the catalog of current once it is there; it is written under mu
 }
 
 type catalogRead struct {
@@ -34,18 +37,20 @@ type catalogRead struct {
 	ended   time.Time
 }
 
+// expired reports whether the catalog should be read again, although it has not been forgotten.
+func (r *catalogRead) expired() bool {
+	if r.err != nil {
+		return time.Since(r.ended) >= catalogRetry
+	}
+	return r.catalog != nil && r.catalog.Partial && time.Since(r.ended) >= partialRetry
+}
+
 // Forget drops the cached catalog.
 func (cc *cache) Forget() {
 	cc.mu.Lock()
 	defer cc.mu.Unlock()
 	cc.current = nil
-}
-
-// Home returns the schema of the log's tables, or "" if that is not known yet.
-func (cc *cache) Home() string {
-	cc.mu.Lock()
-	defer cc.mu.Unlock()
-	return cc.lastHome
+	cc.ready.Store(nil)
 }
 
 // get returns a catalog that was read after the last call of forget. The reading goes on in the background, so that
@@ -74,7 +79,7 @@ func (cc *cache) start(read func(context.Context) (*Catalog, error)) *catalogRea
 	cc.mu.Lock()
 	defer cc.mu.Unlock()
 	last := cc.current
-	if last != nil && (last.err == nil || time.Since(last.ended) < catalogRetry) {
+	if last != nil && !last.expired() {
 		return last
 	}
 	r := &catalogRead{patience: time.Now().Add(catalogWait), done: make(chan struct{})}
@@ -90,8 +95,8 @@ func (cc *cache) start(read func(context.Context) (*Catalog, error)) *catalogRea
 		defer cc.mu.Unlock()
 		r.catalog, r.err = c, err
 		r.ended = time.Now()
-		if err == nil {
-			cc.lastHome = c.Home
+		if err == nil && cc.current == r && !c.Partial {
+			cc.ready.Store(c)
 		}
 		close(r.done)
 	}()

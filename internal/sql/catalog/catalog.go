@@ -13,22 +13,28 @@ import (
 // A Catalog is the definitions of a database's objects, as they were read at one time. It is not changed afterwards.
 type Catalog struct {
 	Traits
-	Settings          // of the log's own connections
-	Home     string   // the schema of the log's tables
-	Schemas  []string // all that were read
-	Version  int      // of the installed format; zero if there is none
-	Complete bool     // all of the log's own objects exist
+	Settings           // of the log's own connections
+	Home      string   // the application's own schema, which scopes and triggers' names leave out
+	LogSchema string   // where the log's tables are, or would be created; it is Home unless the dialect sets another
+	Schemas   []string // all that were read
+	Version   int      // of the installed format; zero if there is none
+	Complete  bool     // all of the log's own objects exist
+
+	// Partial says that a definition was left empty, because a migration had locked it. It is read again in a second.
+	Partial bool
 
 	Tables    map[string][]*Table   // by name in lower case; views too
 	Functions map[string][]Function // the users' own, by name in lower case
 	Builtins  map[string]int        // see [AddBuiltins]
-	Operators map[string][]string   // the functions behind the users' own operators
-	Triggers  []Trigger             // this log's, of every build
+	Operators map[string][]string   // the functions behind the users' own operators, by symbol
+	Casts     []Cast                // the users' own that call a function
+	Triggers  []Trigger             // this log's, of every build and every version
 
-	// Wanted returns what w needs in the database in order to touch the scopes of the given columns.
-	Wanted func(w *Watch, by []Column) []Trigger
+	// Define returns the triggers that w needs for a layout. It is also asked for the layout of an installed set, which
+	// counts as whole only if it matches the answer. That layout may name columns that the table no longer has.
+	Define func(w *Watch, layout Layout) []Trigger
 
-	Watches []*Watch // one for each of Options.Tables
+	Watches []*Watch // a [Source] sets them from its options
 }
 
 // New returns an empty catalog.
@@ -36,35 +42,19 @@ func New() *Catalog {
 	return &Catalog{Tables: map[string][]*Table{}, Functions: map[string][]Function{}, Operators: map[string][]string{}}
 }
 
-// A TableName is a name as the catalog spells it.
-type TableName struct{ Schema, Name string }
-
-// A Table is anything that a query can read from.
-type Table struct {
-	TableName
-	Columns     []Column
-	IsView      bool
-	Definition  string // a view's query; empty if it may not be read
-	Unwatchable string // what it is, if triggers cannot report its changes
-	HasPolicy   bool
-
-	Parents, Children []*Table // by inheritance or partitioning
-	IsPartition       bool
-}
-
-// A Column is one of a table's columns.
-type Column struct {
-	Name     string
-	TypeName string
-	Kind     Kind
-}
-
 // A Function is one that a user has defined.
 type Function struct {
 	Schema    string
 	Immutable bool   // its result depends on its arguments alone, as far as its declaration goes
-	Body      string // if not empty, SQL that has to bear that out
+	Body      string // its text, if that is SQL that may be read; an immutable one without a body is trusted
 	TakesRow  bool   // it can be called as if it were a column
+}
+
+// A Cast is a conversion that a user has defined by a function.
+type Cast struct {
+	Source, Target string       // the types, spelled as in [Column.TypeName]
+	Function       sqltext.Name // it is in [Catalog.Functions] if its schema was read
+	Implicit       bool         // the server applies it where a query does not ask for it
 }
 
 // Add adds a table to a catalog that is being read.
@@ -133,33 +123,7 @@ func (c *Catalog) FindTable(name string) (*Table, error) {
 	return nil, fmt.Errorf("table %q does not exist%s", name, c.HiddenTable)
 }
 
-// FindColumn returns the column that a user means by name.
-func (t *Table) FindColumn(name string, syntax sqltext.Syntax) (Column, error) {
-	for _, equal := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
-		for _, reading := range readings(name, syntax) {
-			i := slices.IndexFunc(t.Columns, func(c Column) bool { return equal(c.Name, reading.Name) })
-			if i >= 0 && reading.Schema == "" {
-				return t.Columns[i], nil
-			}
-		}
-	}
-	return Column{}, fmt.Errorf("table %q has no column %q", t.Name, name)
-}
-
-// Family returns t and all tables whose rows a query on t also reads.
-func (t *Table) Family() []*Table {
-	all := []*Table{t}
-	for i := 0; i < len(all); i++ {
-		for _, child := range all[i].Children {
-			if len(child.Parents) == 1 || !slices.Contains(all, child) {
-				all = append(all, child)
-			}
-		}
-	}
-	return all
-}
-
-// HasTables reports whether all of the named tables are in the log's schema.
+// HasTables reports whether all of the named tables are in the home schema.
 func (c *Catalog) HasTables(names ...string) bool {
 	return !slices.ContainsFunc(names, func(name string) bool { return c.Table(c.Home, name) == nil })
 }

@@ -39,8 +39,8 @@ func TestAValueHasItsTriggersSpellingOrNone(t *testing.T) {
 		{Integer, true, []string{"1"}},
 		{UUID, "{AB000000-0000-0000-0000-000000000001}", []string{dashed}},
 		{UUID, "AB000000000000000000000000000001", []string{dashed}},
-		{Text, "Zoë ", []string{"zoë"}},
-		{LooseText, "Zoe", []string{"zoe", OtherValue}},
+		{Text, "Zoë ", []string{"2752b88686847fa5"}},
+		{LooseText, "Zoe", []string{"9d017e2681b7f317"}},
 
 		{Integer, "7.0", nil},
 		{Integer, "7 or 8", nil},

@@ -12,9 +12,8 @@ import (
 type Dialect interface {
 	sqlrun.Classifier
 	Traits() Traits
-	// Literal returns text as an SQL constant.
-	Literal(text string) string
 	// ReadCatalog reads the schemas in the connection's search path, the given ones, and those that they lead to.
+	// If it finds a later [Catalog.Version] than this build knows, it need read no more.
 	ReadCatalog(ctx context.Context, q sqlrun.Querier, schemas []string) (*Catalog, error)
 	// SessionQuery returns a query that gives a connection's [Settings] as JSON.
 	SessionQuery() string
@@ -28,9 +27,8 @@ type Traits struct {
 	ViewsUseOwnSchema bool   // a view's definition leaves out its own schema, and not those of the search path
 	BuiltinSchema     string // the schema of the built-in functions, if they have one
 	SavepointBegins   bool   // SAVEPOINT outside a transaction begins one
-
-	// OneStepAtATime says that a table whose triggers were changed stays locked until the transaction ends.
-	OneStepAtATime bool
+	SingleWriter      bool   // a write to the log can make the application's open transaction fail
+	LogHasOwnSchema   bool   // the search path may not lead to the log's tables
 
 	// These are parts of error messages.
 	HiddenTable       string // follows "does not exist"
@@ -46,7 +44,7 @@ type Settings struct {
 	Unsafe string   `json:"unsafe"` // a setting under which queries may see old or uncommitted data
 }
 
-// ReadSettings runs a dialect's sessionQuery.
+// ReadSettings runs a dialect's SessionQuery.
 func ReadSettings(ctx context.Context, q sqlrun.Querier, d Dialect) (s Settings, err error) {
 	var answer []byte
 	if err := q.QueryRowContext(ctx, d.SessionQuery()).Scan(&answer); err != nil {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -9,19 +8,13 @@ import (
 )
 
 // FormatVersion is the version of what is kept in the database: its tables, triggers and scopes (docs/sqllog.md).
-const FormatVersion = 1
+const FormatVersion = 2
 
 // ObjectPrefix starts the name of everything that the log creates.
 const ObjectPrefix = "gencache_"
 
 // ErrNotInstalled says that the log's tables are missing.
 var ErrNotInstalled = errors.New("the log's tables are not in this database; call Install, or run the Script")
-
-// ReadVersion returns the version of the installed format.
-func ReadVersion(ctx context.Context, q sqlrun.Querier) (version int, err error) {
-	err = q.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM gencache_version`).Scan(&version)
-	return version, err
-}
 
 // CheckVersion fails unless this build can use a format.
 func CheckVersion(version int) error {
@@ -30,6 +23,8 @@ func CheckVersion(version int) error {
 		return nil
 	case 0:
 		return ErrNotInstalled
+	case 1:
+		return fmt.Errorf("the database has format version 1: %w", ErrNotInstalled)
 	}
 	return fmt.Errorf("the database has format version %d, and this build knows only version %d", version, FormatVersion)
 }

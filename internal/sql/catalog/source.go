@@ -1,10 +1,12 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gencache/gencache/internal/sql/sqlrun"
@@ -16,22 +18,55 @@ type Spec struct {
 	By, Ignore []string
 }
 
-// A Source reads the catalog of one database, and caches it.
+// Options say which tables to watch.
+type Options struct {
+	Tables []Spec
+	// All adds every table of the search path that can be watched, apart from those in Except.
+	All    bool
+	Except []string
+}
+
+// A Source reads the catalog of one database, and caches it. Its exported fields must not change after its first use.
 type Source struct {
 	DB      *sql.DB
 	Dialect Dialect
-	Specs   []Spec
+	Options Options
 	cache
+	last atomic.Pointer[Catalog]
 }
 
-// Cached returns a catalog that was read after the last call of Forget.
+// Cached returns a catalog that was read after the last call of Forget. If it has one, it takes no lock.
 func (s *Source) Cached(ctx context.Context) (*Catalog, error) {
-	return s.get(ctx, func(ctx context.Context) (*Catalog, error) { return s.ReadPatiently(ctx, nil) })
+	if c := s.ready.Load(); c != nil {
+		return c, nil
+	}
+	return s.get(ctx, s.readForCache)
 }
+
+// Ready is Cached for a caller that must not wait. If there is no catalog, it has one read and returns nil.
+func (s *Source) Ready() *Catalog {
+	if c := s.ready.Load(); c != nil {
+		return c
+	}
+	r := s.start(s.readForCache)
+	select {
+	case <-r.done:
+		return r.catalog
+	default:
+		return nil
+	}
+}
+
+func (s *Source) readForCache(ctx context.Context) (*Catalog, error) {
+	return s.ReadPatiently(ctx, nil)
+}
+
+// Last returns the catalog that was read last, however old it is, or nil.
+func (s *Source) Last() *Catalog { return s.last.Load() }
 
 // NamedSchemas returns what may be a schema in the names of Options.Tables.
 func (s *Source) NamedSchemas() (schemas []string) {
-	for _, t := range s.Specs {
+	for _, t := range s.Options.Tables {
 		for _, reading := range readings(t.Name, s.Dialect.Traits().Syntax) {
 			if reading.Schema != "" && !slices.Contains(schemas, reading.Schema) {
 				schemas = append(schemas, reading.Schema)
@@ -48,17 +83,17 @@ func (s *Source) Read(ctx context.Context, q sqlrun.Querier, moreSchemas ...stri
 		return nil, err
 	}
 	c.Traits = s.Dialect.Traits()
-	if c.Table(c.Home, "gencache_version") != nil {
-		if c.Version, err = ReadVersion(ctx, q); err != nil {
-			return nil, Explain(s.Dialect, err)
-		}
-	}
+	c.LogSchema = cmp.Or(c.LogSchema, c.Home)
 	if c.Version > FormatVersion {
 		return nil, CheckVersion(c.Version)
 	}
-	for _, t := range s.Specs {
-		c.Watches = append(c.Watches, newWatch(c, s.Dialect, t))
+	for _, tables := range c.Tables {
+		for _, t := range tables {
+			t.findInputs(c.Syntax)
+		}
 	}
+	c.watch(s.Options)
+	s.last.Store(c)
 	return c, nil
 }
 

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"crypto/sha256"
 	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
@@ -24,8 +25,8 @@ const (
 	Integer        // in decimal
 	UUID           // in lower case, with dashes
 	UUIDBytes      // a UUID that may be kept as 16 bytes: 32 hexadecimal digits
-	Text           // the first characters, with ASCII letters in lower case, and without trailing spaces
-	LooseText      // as text if it is printable ASCII; any other may equal any text, so it is otherValue
+	Text           // 16 digits of the SHA-256 of its first characters, in ASCII lower case and without trailing spaces
+	LooseText      // as Text if it is printable ASCII; any other may equal any text, so it is Any
 )
 
 // Spell returns the spellings under which triggers touch the rows that equal value. It returns none if it cannot tell
@@ -66,11 +67,11 @@ func (k Kind) spellText(v string) []string {
 		}
 	case Text:
 		if utf8.ValidString(v) && !strings.Contains(v, "\x00") {
-			return []string{foldText(v)}
+			return []string{SpellText(v)}
 		}
 	case LooseText:
 		if IsPrintableASCII(v) {
-			return []string{foldText(v), OtherValue}
+			return []string{SpellText(v)}
 		}
 	}
 	return nil
@@ -84,16 +85,18 @@ func (k Kind) spellUUID(b [16]byte) []string {
 	case UUIDBytes: // the second is the order of MySQL's UUID_TO_BIN(v, 1)
 		return []string{hex.EncodeToString(b[:]), fmt.Sprintf("%x%x%x%x", b[6:8], b[4:6], b[:4], b[8:])}
 	case Text, LooseText:
-		return append(k.spellText(dashed), hex.EncodeToString(b[:]))
+		return []string{SpellText(dashed), SpellText(hex.EncodeToString(b[:]))}
 	}
 	return nil
 }
 
-func foldText(v string) string {
+// SpellText returns the spelling of a text. It may be a secret, so a scope has only the start of its hash.
+func SpellText(v string) string {
 	if runes := []rune(v); len(runes) > MaxValueLength {
 		v = string(runes[:MaxValueLength])
 	}
-	return strings.TrimRight(sqltext.Lower(v), " ")
+	sum := sha256.Sum256([]byte(strings.TrimRight(sqltext.Lower(v), " ")))
+	return hex.EncodeToString(sum[:8])
 }
 
 // IsPrintableASCII reports whether v has only the characters from the space to the tilde.

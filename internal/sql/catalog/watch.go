@@ -1,189 +1,91 @@
 package catalog
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
+
+	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
-// IsTriggerName reports whether a trigger's name is one that watch.name starts.
-var IsTriggerName = regexp.MustCompile(`^` + ObjectPrefix + `[0-9a-f]{12}_`).MatchString
-
-// A Trigger is one that is installed or wanted. PostgreSQL's trigger functions are listed too, without a table.
-type Trigger struct {
-	Table *Table
-	Name  string
-	Body  string // what must be equal for an installed trigger to be the wanted one
-
-	Create   []string // if it is wanted; these replace any other trigger of its name
-	ByName   bool     // the name has a digest of the body, so the body is not compared
-	Optional bool     // the monitor sees what it would, so queries are tracked without it
-	Drop     string   // if it is installed
-}
-
-// A Watch is one of Options.Tables, as the catalog has it.
-//
-// Builds whose By differ share a table's triggers, which then name the columns of all of them. Builds whose Ignore
-// differ disagree on what a change is, so each has triggers and scopes of its own.
+// A Watch is a table that the options ask to watch, as the catalog has it. A table has one set of triggers, which all
+// builds share whatever their options are.
 type Watch struct {
-	Table  *Table
-	Err    error // why it cannot be watched
-	Home   string
-	By     []Column // as asked for
-	Ignore []string // sorted
+	Table    *Table
+	Err      error // why it cannot be watched; the fields below then mean nothing
+	Home     string
+	Implicit bool // it is watched because every table is, and is skipped if a privilege is lacking
 
-	Installed bool     // its triggers are all there, and up to date
-	Covered   []Column // the columns whose scopes those touch
-	Named     []Column // the columns that any of its triggers names, even an incomplete set
+	By     []string // the columns that the options name as keys; if there are none, the indexed ones are
+	Ignore []string // the columns of which the user accepts old values
+
+	Triggers  []Trigger // those that are in the database under its name
+	Installed bool      // they include a whole set
+	Layout    Layout    // what that set was made for
+
+	named []string // the keys that any of the triggers names, even in an incomplete set
 }
 
-func newWatch(c *Catalog, d Dialect, spec Spec) *Watch {
-	w := &Watch{Home: c.Home}
-	if w.Err = w.resolve(c, spec); w.Err != nil {
-		return w
-	}
-	for _, by := range w.installedColumns(c, d) {
-		w.Named = w.Union(w.Named, by)
-		complete := !slices.ContainsFunc(c.Missing(c.Wanted(w, by)), isRequired)
-		if complete && len(by) >= len(w.Covered) {
-			w.Installed = true
-			w.Covered = by
-		}
-	}
-	return w
-}
-
-// installedColumns returns each list of columns that one of the watch's triggers was made for, as its text shows.
-func (w *Watch) installedColumns(c *Catalog, d Dialect) (lists [][]Column) {
-	prefix := w.Name()
-	for _, t := range c.Triggers {
-		if !strings.HasPrefix(t.Name, prefix) {
-			continue
-		}
-		by := slices.DeleteFunc(slices.Clone(w.Table.Columns), func(col Column) bool {
-			return col.Kind == Unusable || !strings.Contains(t.Body, d.Literal(w.ColumnScope(col)))
-		})
-		if !slices.ContainsFunc(lists, func(list []Column) bool { return slices.Equal(list, by) }) {
-			lists = append(lists, by)
-		}
-	}
-	return lists
-}
-
-func isRequired(t Trigger) bool { return !t.Optional }
-
-func (w *Watch) resolve(c *Catalog, spec Spec) (err error) {
-	if w.Table, err = c.FindTable(spec.Name); err != nil {
-		return err
-	}
-	switch {
-	case w.Table.IsView:
-		return fmt.Errorf("%q is a view; watch the tables that it reads", spec.Name)
-	case strings.HasPrefix(w.Table.Name, ObjectPrefix):
-		return fmt.Errorf("table %q is the log's own", spec.Name)
-	case c.WatchOf(w.Table) != nil:
-		return fmt.Errorf("table %q is in Options.Tables twice", spec.Name)
-	}
-	for _, t := range w.Table.Family() {
-		if t.Unwatchable != "" {
-			return fmt.Errorf("%q cannot be watched: %s is %s", spec.Name, t.Name, t.Unwatchable)
-		}
-	}
-	for _, name := range spec.Ignore {
-		col, err := w.Table.FindColumn(name, c.Syntax)
-		if err != nil {
-			return err
-		}
-		w.Ignore = append(w.Ignore, col.Name)
-	}
-	slices.Sort(w.Ignore)
-	w.Ignore = slices.Compact(w.Ignore)
-	for _, name := range spec.By {
-		col, err := w.Table.FindColumn(name, c.Syntax)
-		switch {
-		case err != nil:
-			return err
-		case col.Kind == Unusable:
-			return fmt.Errorf("column %q of table %q has type %s, which cannot name a scope; By takes integers, UUIDs and text",
-				name, spec.Name, col.TypeName)
-		case slices.Contains(w.Ignore, col.Name):
-			return fmt.Errorf("column %q of table %q is in both By and Ignore", name, spec.Name)
-		}
-		w.By = w.Union(w.By, []Column{col})
-	}
-	return nil
-}
-
-// Union returns the columns that are in either list, in the table's order.
-func (w *Watch) Union(a, b []Column) []Column {
-	return slices.DeleteFunc(slices.Clone(w.Table.Columns), func(col Column) bool {
-		return !slices.Contains(a, col) && !slices.Contains(b, col)
-	})
-}
-
-// Compared returns the columns whose change makes an update count.
-func (w *Watch) Compared() []Column {
-	return slices.DeleteFunc(slices.Clone(w.Table.Columns), func(col Column) bool { return slices.Contains(w.Ignore, col.Name) })
-}
-
-// Scope returns the scope that every change to the table touches.
-func (w *Watch) Scope() string {
-	if len(w.Ignore) == 0 {
-		return tableScope(w.Home, w.Table.TableName)
-	}
-	return tableScope(w.Home, w.Table.TableName) + "~" + Digest(w.Ignore...)[:6]
-}
+// Scope returns the scope that every change to the table touches. It also starts the table's records.
+func (w *Watch) Scope() string { return TableScope(w.Home, w.Table.TableName) }
 
 // AllRowsScope returns the scope of all of the table's rows.
 func (w *Watch) AllRowsScope() string { return AllRowsScope(w.Home, w.Table.TableName) }
 
-// ColumnScope returns the start of the scopes of a column's values.
-func (w *Watch) ColumnScope(col Column) string { return w.Scope() + "/" + col.Name + "=" }
+// ColumnScope returns what precedes a value's spelling, or [Any], in the scopes of a column.
+func (w *Watch) ColumnScope(column string) string { return w.Scope() + "/" + ItemPrefix(column) }
 
-// Name returns the start of the names of the watch's triggers. It leaves out the log's own schema, so that a dump can
-// be restored under another name.
+// Name returns the start of the names of the watch's triggers. It leaves out the home schema, so that a dump can be
+// restored under another name.
 func (w *Watch) Name() string {
 	if w.Table.Schema == w.Home {
-		return ObjectPrefix + Digest(w.Scope())
+		return triggerPrefix + Digest(w.Scope())
 	}
-	return ObjectPrefix + Digest(w.Scope(), w.Home)
+	return triggerPrefix + Digest(w.Scope(), w.Home)
 }
 
-// Owns reports whether t is one of the watch's triggers, of any build.
-func (w *Watch) Owns(t Trigger) bool { return strings.HasPrefix(t.Name, w.Name()) }
-
-// Digest returns 12 hexadecimal digits that stand for the texts.
-func Digest(texts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(texts, "\x00")))
-	return hex.EncodeToString(sum[:6])
+// IsKey reports whether the installed triggers name the column's values, spelled as its present kind asks.
+func (w *Watch) IsKey(col Column) bool {
+	return !col.Virtual && slices.Contains(w.Layout.Keys, Key{col.Name, col.Kind})
 }
 
-// WatchOf returns the watch of t, or nil.
-func (c *Catalog) WatchOf(t *Table) *Watch {
-	for _, w := range c.Watches {
-		if w.Table == t {
-			return w
+// Mask returns the bits that an update sets if it changes the column. A generated column counts with its inputs. It
+// reports false if the installed triggers may miss such an update, because they are older than the column.
+func (w *Watch) Mask(col Column) (mask touch.Columns, ok bool) {
+	names := col.Inputs
+	if !col.Virtual {
+		names = append([]string{col.Name}, names...)
+	}
+	for _, name := range names {
+		i := slices.Index(w.Layout.Columns, name)
+		if i < 0 {
+			return 0, false
+		}
+		mask |= Bit(i)
+	}
+	return mask, true
+}
+
+// Wanted returns the layout that the triggers should have. With keep, it retains the keys that other builds added.
+func (w *Watch) Wanted(keep bool) Layout {
+	keys := slices.Clone(w.By)
+	for _, col := range w.Table.Columns {
+		if col.Indexed && len(w.By) == 0 {
+			keys = append(keys, col.Name)
 		}
 	}
-	return nil
+	if keep {
+		keys = append(keys, w.named...)
+	}
+	return w.Table.layout(keys)
 }
-
-// A TriggerKey identifies a trigger.
-type TriggerKey struct {
-	table *Table
-	name  string
-}
-
-// Key returns what identifies t.
-func (t Trigger) Key() TriggerKey { return TriggerKey{t.Table, t.Name} }
 
 // Missing returns those of the wanted triggers that are not installed as they should be.
-func (c *Catalog) Missing(wanted []Trigger) []Trigger {
+func (w *Watch) Missing(wanted []Trigger) []Trigger {
 	bodies := map[TriggerKey]string{}
-	for _, t := range c.Triggers {
+	for _, t := range w.Triggers {
 		bodies[t.Key()] = t.Body
 	}
 	return slices.DeleteFunc(slices.Clone(wanted), func(t Trigger) bool {
@@ -199,4 +101,139 @@ func (c *Catalog) CheckWatch(w *Watch) error {
 		return w.Err
 	}
 	return fmt.Errorf("the triggers of table %q are missing, disabled or out of date; call Install%s", w.Table.Name, c.HiddenTriggers)
+}
+
+// watch finds the tables that the options name, and the triggers that they have.
+func (c *Catalog) watch(o Options) {
+	for _, spec := range o.Tables {
+		w := &Watch{Home: c.Home}
+		if w.Err = w.resolve(c, spec); w.Table != nil && w.Table.Watch == nil {
+			w.Table.Watch = w
+		}
+		c.Watches = append(c.Watches, w)
+	}
+	if o.All {
+		c.watchTheRest(o.Except)
+	}
+	byOwner := map[string][]Trigger{}
+	for _, t := range c.Triggers {
+		byOwner[t.owner()] = append(byOwner[t.owner()], t)
+	}
+	for _, w := range c.Watches {
+		if w.Err == nil {
+			w.Triggers = byOwner[w.Name()]
+			w.findLayout(c)
+		}
+	}
+}
+
+// watchTheRest adds a watch for each table of the search path that can have one.
+func (c *Catalog) watchTheRest(except []string) {
+	excepted := map[*Table]bool{}
+	for _, name := range except {
+		t, err := c.FindTable(name)
+		switch {
+		case err != nil:
+			err = fmt.Errorf("in Options.Except: %w", err)
+		case t.IsView:
+			err = fmt.Errorf("%q in Options.Except is a view; name the tables that it reads", name)
+		case t.Watch != nil:
+			t.Watch.Err = fmt.Errorf("table %q is in both Options.Except and Options.Tables", name)
+		}
+		if err != nil {
+			c.Watches = append(c.Watches, &Watch{Err: err})
+		}
+		excepted[t] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Tables)) {
+		for _, t := range c.Tables[name] {
+			if t.Watch != nil || t.IsPartition || !slices.Contains(c.Path, t.Schema) || t.checkWatchable() != nil {
+				continue
+			}
+			if !slices.ContainsFunc(t.Family(), func(member *Table) bool { return excepted[member] }) {
+				t.Watch = &Watch{Table: t, Home: c.Home, Implicit: true}
+				c.Watches = append(c.Watches, t.Watch)
+			}
+		}
+	}
+}
+
+func (t *Table) checkWatchable() error {
+	switch {
+	case t.IsView:
+		return fmt.Errorf("%q is a view; watch the tables that it reads", t.Name)
+	case strings.HasPrefix(t.Name, ObjectPrefix):
+		return fmt.Errorf("table %q is the log's own", t.Name)
+	}
+	for _, member := range t.Family() {
+		if member.Unwatchable != "" {
+			return fmt.Errorf("%q cannot be watched: %s is %s", t.Name, member.Name, member.Unwatchable)
+		}
+	}
+	return nil
+}
+
+func (w *Watch) resolve(c *Catalog, spec Spec) (err error) {
+	if w.Table, err = c.FindTable(spec.Name); err != nil {
+		return err
+	}
+	if w.Table.Watch != nil {
+		return fmt.Errorf("table %q is in Options.Tables twice", spec.Name)
+	}
+	if err := w.Table.checkWatchable(); err != nil {
+		return err
+	}
+	for _, name := range spec.Ignore {
+		col, err := w.Table.FindColumn(name, c.Syntax)
+		if err != nil {
+			return err
+		}
+		w.Ignore = append(w.Ignore, col.Name)
+	}
+	for _, name := range spec.By {
+		col, err := w.Table.FindColumn(name, c.Syntax)
+		switch {
+		case err != nil:
+			return err
+		case col.Virtual:
+			return fmt.Errorf("column %q of table %q is virtual, and cannot name a scope", name, spec.Name)
+		case col.Kind == Unusable:
+			return fmt.Errorf("column %q of table %q has type %s, which cannot name a scope; By takes integers, UUIDs and text",
+				name, spec.Name, col.TypeName)
+		case slices.Contains(w.Ignore, col.Name):
+			return fmt.Errorf("column %q of table %q is in both By and Ignore", name, spec.Name)
+		}
+		w.By = append(w.By, col.Name)
+	}
+	return nil
+}
+
+// findLayout looks for a whole set of triggers among those that the watch has.
+//
+// Where a trigger cannot be replaced in one step, there are two sets for a moment. Only what will hold after either is
+// dropped can be relied on: the bits of the set that fits the table as it is now, and the keys that both have.
+func (w *Watch) findLayout(c *Catalog) {
+	tried := map[string]bool{}
+	for _, t := range w.Triggers {
+		layout, ok := FindLayout(t.Body)
+		if !ok || tried[layout.String()] {
+			continue
+		}
+		tried[layout.String()] = true
+		for _, key := range layout.Keys {
+			w.named = append(w.named, key.Name)
+		}
+		if slices.ContainsFunc(w.Missing(c.Define(w, layout)), func(t Trigger) bool { return !t.Optional }) {
+			continue
+		}
+		if !w.Installed {
+			w.Installed = true
+			w.Layout = layout
+			continue
+		}
+		w.Layout.Keys = slices.DeleteFunc(w.Layout.Keys, func(key Key) bool { return !slices.Contains(layout.Keys, key) })
+		if slices.Equal(layout.Columns, w.Table.layout(nil).Columns) {
+			w.Layout.Columns = layout.Columns
+		}
+	}
 }

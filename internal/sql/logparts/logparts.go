@@ -2,6 +2,8 @@
 package logparts
 
 import (
+	"slices"
+
 	"github.com/gencache/gencache/internal/sql/catalog"
 	"github.com/gencache/gencache/internal/sql/install"
 	"github.com/gencache/gencache/internal/sql/journal"
@@ -26,3 +28,10 @@ func (h Handle) open() *Parts { return h.parts }
 
 // Of returns the parts of a *sqllog.Log.
 func Of(log interface{ open() *Parts }) *Parts { return log.open() }
+
+// WatchAll makes the log watch every table of its search path that it can, apart from the named ones. Options.Tables
+// still gives a table its By and Ignore. It must be called before the log is used.
+func (p *Parts) WatchAll(except []string) {
+	p.Catalogs.Options.All = true
+	p.Catalogs.Options.Except = slices.Clone(except)
+}

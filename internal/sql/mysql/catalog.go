@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
-	"github.com/gencache/gencache/internal/sql/journal"
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 	"github.com/gencache/gencache/internal/sql/sqltext"
 )
@@ -50,8 +49,8 @@ func (d Dialect) ReadCatalog(ctx context.Context, q sqlrun.Querier, schemas []st
 		return nil, err
 	}
 	r.Builtins = builtins()
-	r.Wanted = r.wanted
-	r.Complete = r.HasTables(tableNames...)
+	r.Define = r.wanted
+	r.Complete = r.HasTables("gencache_log")
 	for _, fk := range r.foreignKeys {
 		child := r.Table(fk.child.Schema, fk.child.Name)
 		fk.cascade.parent = r.Find(sqltext.Name{Schema: fk.parent.Schema, Name: fk.parent.Name}, nil, true)
@@ -223,70 +222,4 @@ func (r *reader) readForeignKeys(ctx context.Context, schema string) error {
 				added[i].keys = append(added[i].keys, key)
 			}
 		})
-}
-
-func (j *storage) TakeFingerprint(ctx context.Context, schemas []string) (journal.Fingerprint, error) {
-	r, err := Dialect{}.read(ctx, j.DB, schemas)
-	if err != nil {
-		return journal.Fingerprint{}, err
-	}
-	ids, err := j.readStorage(ctx)
-	if err != nil {
-		return journal.Fingerprint{}, err
-	}
-	// The upper bits of UUID_SHORT are the time at which the server started.
-	var started string
-	if err := j.DB.QueryRowContext(ctx, `SELECT UUID_SHORT() >> 24`).Scan(&started); err != nil {
-		return journal.Fingerprint{}, err
-	}
-	storage := func(t catalog.TableName) string {
-		if own := ids[storageKey(t.Schema, t.Name)]; len(own) > 0 {
-			return catalog.Digest(own...)
-		}
-		return catalog.Digest(fmt.Sprint(ids)) // InnoDB spells its name in another way, so any table may be the one
-	}
-	f := journal.Fingerprint{Schemas: map[string]string{}, Tables: map[string]journal.TableFingerprint{}}
-	f.Server = catalog.Digest(r.Server, started, storage(catalog.TableName{Schema: r.Home, Name: "gencache_log"}), storage(catalog.TableName{Schema: r.Home, Name: "gencache_outbox"}))
-	for schema, facts := range r.facts {
-		f.Schemas[schema] = catalog.Digest(facts...)
-	}
-	for t, created := range r.created {
-		f.Tables[catalog.AllRowsScope(r.Home, t.TableName)] = journal.TableFingerprint{Storage: storage(t.TableName), Triggers: catalog.Digest(created)}
-	}
-	return f, nil
-}
-
-// readStorage returns the ids of InnoDB's tables and partitions, by storageKey.
-func (j *storage) readStorage(ctx context.Context) (map[string][]string, error) {
-	ids := map[string][]string{}
-	var id, name string
-	err := sqlrun.ForEachRow(ctx, j.DB, `SELECT table_id, name FROM `+innodbTables+` ORDER BY table_id`, nil, []any{&id, &name}, func() error {
-		schema, table, _ := strings.Cut(name, "/")
-		if i := strings.Index(strings.ToLower(table), "#p#"); i > 0 {
-			table = table[:i]
-		}
-		if !strings.HasPrefix(table, "#sql") { // the copy that an ALTER TABLE is building
-			ids[storageKey(schema, table)] = append(ids[storageKey(schema, table)], id)
-		}
-		return nil
-	})
-	if err == nil && len(ids) == 0 {
-		err = Dialect{}.CheckServer(ctx, j.DB)
-	}
-	return ids, err
-}
-
-var (
-	// InnoDB may write an unusual character of a name as @002d, or as @0h if it is a letter.
-	escape  = regexp.MustCompile(`@([0-9a-f]{4}|..)`)
-	unusual = regexp.MustCompile(`\W`)
-)
-
-// storageKey returns a name without its unusual characters, however they are written. Two tables with one key only cost
-// each other misses.
-func storageKey(schema, table string) string {
-	strip := func(name string) string {
-		return strings.ToLower(unusual.ReplaceAllString(escape.ReplaceAllString(name, ""), ""))
-	}
-	return strip(schema) + "/" + strip(table)
 }

@@ -62,10 +62,3 @@ func (d Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 	}
 	return err
 }
-
-// SessionQuery uses comments that only MySQL, or only MariaDB, executes.
-func (Dialect) SessionQuery() string {
-	return `SELECT JSON_OBJECT('server', CONCAT_WS('/', @@server_id, @@hostname, @@port), 'path', JSON_ARRAY(COALESCE(DATABASE(), '')),
-		'unsafe', CASE WHEN @@autocommit = 0 THEN 'autocommit off'
-			WHEN /*!80000 @@transaction_isolation */ /*M! @@tx_isolation */ = 'READ-UNCOMMITTED' THEN 'the isolation level READ UNCOMMITTED' END)`
-}

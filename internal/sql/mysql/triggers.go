@@ -45,7 +45,8 @@ const triggerBody = `BEGIN
 	END IF;
 END`
 
-func (r *reader) wanted(w *catalog.Watch, by []catalog.Column) (wanted []catalog.Trigger) {
+func (r *reader) wanted(w *catalog.Watch, layout catalog.Layout) (wanted []catalog.Trigger) {
+	var by []catalog.Column
 	var d Dialect
 	allRows := d.Literal(w.AllRowsScope())
 	define := func(t *catalog.Table, event, counts string, scopes ...string) {
@@ -53,7 +54,7 @@ func (r *reader) wanted(w *catalog.Watch, by []catalog.Column) (wanted []catalog
 		if t.Schema != w.Home {
 			outbox = sqlrun.Qualify("`", w.Home, outbox)
 		}
-		body := sqlrun.Fill(triggerBody, "name", w.Name(), "maxRows", strconv.Itoa(catalog.MaxRowTouches), "allRows", allRows,
+		body := sqlrun.Fill(triggerBody, "name", w.Name(), "maxRows", strconv.Itoa(catalog.MaxValues), "allRows", allRows,
 			"counts", counts, "scopes", strings.Join(scopes, ",\n\t\t\t\t\t"), "outbox", outbox)
 		// MySQL cannot replace a trigger in one step. A new body has a new name, so the old one can stay until it is
 		// there. Only that name is compared, because the catalog garbles a body in which a name has a backtick.
@@ -79,7 +80,7 @@ func (r *reader) wanted(w *catalog.Watch, by []catalog.Column) (wanted []catalog
 	counts := "TRUE"
 	if len(w.Ignore) > 0 {
 		var names []string
-		for _, col := range w.Compared() {
+		for _, col := range w.Table.Columns {
 			names = append(names, col.Name)
 		}
 		counts = d.changed(names)
@@ -123,8 +124,8 @@ func (d Dialect) rowScope(w *catalog.Watch, col catalog.Column, row string) stri
 		template = `IF(` + unicode + ` REGEXP '[^ -~]', '{other}', RTRIM(LEFT(LOWER(` + unicode + `), {length})))`
 	}
 	return sqlrun.Fill(`CONCAT(CAST({scope} AS BINARY), COALESCE(CAST(`+template+` AS BINARY), '{null}'))`,
-		"scope", d.Literal(w.ColumnScope(col)), "value", row+"."+sqlrun.Quote("`", col.Name),
-		"length", strconv.Itoa(catalog.MaxValueLength), "other", catalog.OtherValue, "null", catalog.NullValue)
+		"scope", d.Literal(w.ColumnScope(col.Name)), "value", row+"."+sqlrun.Quote("`", col.Name),
+		"length", strconv.Itoa(catalog.MaxValueLength), "other", catalog.Any, "null", catalog.NullValue)
 }
 
 // A cascade is a foreign key that changes its table when the parent's row is deleted or gets another key.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
-	"github.com/gencache/gencache/internal/sql/journal"
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
@@ -65,7 +64,7 @@ func (d Dialect) ReadCatalog(ctx context.Context, q sqlrun.Querier, schemas []st
 			return nil, err
 		}
 	}
-	r.Wanted = d.triggers
+	r.Define = d.triggers
 	r.Complete = r.objects && r.HasTables("gencache_outbox", "gencache_log", "gencache_state", "gencache_version")
 	return r.Catalog, nil
 }
@@ -252,18 +251,3 @@ UNION ALL
 SELECT h.home, r.nspname, r.relname, concat(r.oid, '/', r.relfilenode), left(md5(t.state), 12)
 FROM relations r JOIN triggers t ON t.tgrelid = r.oid, (SELECT ` + homeSchema + `) h(home)
 WHERE NOT r.relispartition OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = r.oid AND tgname ~ '^gencache_.*_rows$' AND tgparentid = 0)`
-
-func (j *storage) TakeFingerprint(ctx context.Context, schemas []string) (journal.Fingerprint, error) {
-	f := journal.Fingerprint{Schemas: map[string]string{}, Tables: map[string]journal.TableFingerprint{}}
-	var home, sum, triggers string
-	var name catalog.TableName
-	return f, sqlrun.ForEachRow(ctx, j.DB, fingerprintQuery, []any{sqlrun.JSONList(schemas)},
-		[]any{&home, &name.Schema, &name.Name, &sum, &triggers}, func() error {
-			if name.Name == "" {
-				f.Schemas[name.Schema] = sum
-			} else {
-				f.Tables[catalog.AllRowsScope(home, name)] = journal.TableFingerprint{Storage: sum, Triggers: triggers}
-			}
-			return nil
-		})
-}

@@ -19,7 +19,7 @@ func (Dialect) Traits() catalog.Traits {
 	return catalog.Traits{
 		Syntax:            sqltext.Postgres,
 		BuiltinSchema:     "pg_catalog",
-		OneStepAtATime:    true,
+		LogHasOwnSchema:   true,
 		LogPrivileges:     "the SELECT, INSERT, UPDATE and DELETE privileges on the gencache_ tables, and USAGE on the sequence gencache_checks",
 		TriggerPrivileges: "the TRIGGER privilege, and to own the table",
 	}
@@ -56,13 +56,6 @@ func (Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 		return errors.New("the log's pool leads to a replica, and must lead to the primary")
 	}
 	return nil
-}
-
-// SessionQuery implements [catalog.Dialect].
-func (Dialect) SessionQuery() string {
-	return `SELECT json_build_object(
-		'server', concat_ws('/', extract(epoch FROM pg_postmaster_start_time()), current_database(), pg_is_in_recovery()),
-		'path', current_schemas(false))::text`
 }
 
 // SchemasWithTriggers returns none, because a trigger goes with its function.

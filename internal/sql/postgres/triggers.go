@@ -10,7 +10,7 @@ import (
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
-// Literal implements [catalog.Dialect].
+// Literal returns text as an SQL constant.
 func (Dialect) Literal(text string) string {
 	if strings.Contains(text, `\`) { // this form means the same under every standard_conforming_strings
 		return "E" + sqlrun.Quote("'", strings.ReplaceAll(text, `\`, `\\`))
@@ -96,7 +96,8 @@ const (
 	truncateType = "32"
 )
 
-func (d Dialect) triggers(w *catalog.Watch, by []catalog.Column) []catalog.Trigger {
+func (d Dialect) triggers(w *catalog.Watch, layout catalog.Layout) []catalog.Trigger {
+	var by []catalog.Column
 	function := sqlrun.Qualify(`"`, w.Home, w.Name())
 	body := d.functionBody(w, by)
 	sum := catalog.Digest(body)
@@ -131,7 +132,7 @@ func (d Dialect) functionBody(w *catalog.Watch, by []catalog.Column) string {
 	scopesOf := func(row string) (list string) {
 		for _, col := range by {
 			value := "coalesce(" + d.spell(row+"."+sqlrun.Quote(`"`, col.Name), col.Kind) + ", '" + catalog.NullValue + "')"
-			list += ",\n\t\t\t\t" + bytes(d.Literal(w.ColumnScope(col))+" || "+value)
+			list += ",\n\t\t\t\t" + bytes(d.Literal(w.ColumnScope(col.Name))+" || "+value)
 		}
 		return list
 	}
@@ -143,7 +144,7 @@ func (d Dialect) functionBody(w *catalog.Watch, by []catalog.Column) string {
 		ignore = sqlrun.Fill(ignoreBlock, "assignments", assignments)
 	}
 	return sqlrun.Fill(triggerBody,
-		"counter", "gencache.rows_of_"+w.Name(), "maxRows", strconv.Itoa(catalog.MaxRowTouches), "outbox", sqlrun.Qualify(`"`, w.Home, "gencache_outbox"),
+		"counter", "gencache.rows_of_"+w.Name(), "maxRows", strconv.Itoa(catalog.MaxValues), "outbox", sqlrun.Qualify(`"`, w.Home, "gencache_outbox"),
 		"table", bytes(d.Literal(w.Scope())), "allRows", bytes(d.Literal(w.AllRowsScope())),
 		"old", scopesOf("OLD"), "new", scopesOf("NEW"), "ignore", ignore)
 }
@@ -158,7 +159,7 @@ func (Dialect) spell(value string, kind catalog.Kind) string {
 	case catalog.LooseText:
 		template = `CASE WHEN {value}::text COLLATE "C" ~ '[^ -~]' THEN '{other}' ELSE ` + folded + ` END`
 	}
-	return sqlrun.Fill(template, "value", value, "length", strconv.Itoa(catalog.MaxValueLength), "other", catalog.OtherValue)
+	return sqlrun.Fill(template, "value", value, "length", strconv.Itoa(catalog.MaxValueLength), "other", catalog.Any)
 }
 
 // Exclusive keeps all its state in a transaction, so it works through PgBouncer.
@@ -169,7 +170,7 @@ func (Dialect) Exclusive(ctx context.Context, db *sql.DB, change func(sqlrun.Que
 	}
 	defer tx.Rollback() //nolint:errcheck // it does nothing after Commit
 	var locked bool
-	err = tx.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock(`+lockKey+`, hashtext(coalesce(current_schema(), '')))
+	err = tx.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock(1734700643, hashtext(coalesce(current_schema(), '')))
 		WHERE set_config('lock_timeout', '200ms', true) IS NOT NULL`).Scan(&locked)
 	if err == nil && !locked {
 		err = sqlrun.ErrInstalling

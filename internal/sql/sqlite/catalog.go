@@ -34,7 +34,7 @@ type rowFacts struct {
 // ReadCatalog implements [catalog.Dialect].
 func (d Dialect) ReadCatalog(ctx context.Context, q sqlrun.Querier, _ []string) (c *catalog.Catalog, err error) {
 	r := reader{Catalog: catalog.New(), q: q, keys: map[*catalog.Table][]string{}, rows: map[*catalog.Table]*rowFacts{}}
-	r.Wanted = r.wanted
+	r.Define = r.wanted
 	r.Home = mainSchema
 	r.Schemas = []string{mainSchema}
 	if r.Settings, err = catalog.ReadSettings(ctx, q, d); err != nil {

@@ -19,6 +19,7 @@ func (Dialect) Traits() catalog.Traits {
 		Syntax:            sqltext.SQLite,
 		NamesIgnoreCase:   true,
 		ViewsUseOwnSchema: true,
+		SingleWriter:      true,
 		SavepointBegins:   true,
 	}
 }
@@ -49,12 +50,6 @@ func (Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 		return fmt.Errorf("the driver has SQLite %s, and the log needs 3.38 or later", version)
 	}
 	return nil
-}
-
-// SessionQuery tells a copy of the database, which counts as a replica, by its file.
-func (Dialect) SessionQuery() string {
-	return `SELECT json_object('server', (SELECT file FROM pragma_database_list WHERE name = 'main'), 'path', json_array('main'),
-		'unsafe', (SELECT CASE WHEN read_uncommitted THEN 'PRAGMA read_uncommitted' END FROM pragma_read_uncommitted))`
 }
 
 // SchemasWithTriggers returns none, because there is only one schema.

@@ -11,7 +11,7 @@ import (
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
-// Literal implements [catalog.Dialect].
+// Literal returns text as an SQL constant.
 func (Dialect) Literal(text string) string { return sqlrun.Quote("'", text) }
 
 const createTrigger = `CREATE TRIGGER {name} {event} ON {table}{when} BEGIN
@@ -19,7 +19,8 @@ const createTrigger = `CREATE TRIGGER {name} {event} ON {table}{when} BEGIN
 END`
 
 // wanted needs no care for a renamed column, because SQLite renames it in the triggers too.
-func (r *reader) wanted(w *catalog.Watch, by []catalog.Column) (wanted []catalog.Trigger) {
+func (r *reader) wanted(w *catalog.Watch, layout catalog.Layout) (wanted []catalog.Trigger) {
+	var by []catalog.Column
 	var d Dialect
 	facts := r.rows[w.Table]
 	table := sqlrun.Quote(`"`, w.Table.Name)
@@ -89,7 +90,7 @@ func (Dialect) changed(w *catalog.Watch, rowID string) string {
 		same = append(same, sqlrun.Fill(`OLD.{c} = NEW.{c}`, "c", rowID))
 	}
 	old, current := "0", "1"
-	for _, col := range w.Compared() {
+	for _, col := range w.Table.Columns {
 		name := sqlrun.Quote(`"`, col.Name)
 		same = append(same, sqlrun.Fill(`OLD.{c} IS NEW.{c} COLLATE BINARY AND typeof(OLD.{c}) = typeof(NEW.{c})`, "c", name))
 		old += ", 0 AS " + name
@@ -107,7 +108,7 @@ func (d Dialect) rowScope(w *catalog.Watch, col catalog.Column, row string) stri
 	case catalog.Text:
 		template = `rtrim(substr(lower(CAST({value} AS TEXT)), 1, {length}))`
 	}
-	return sqlrun.Fill(`{scope} || coalesce(`+template+`, '{null}')`, "scope", d.Literal(w.ColumnScope(col)),
+	return sqlrun.Fill(`{scope} || coalesce(`+template+`, '{null}')`, "scope", d.Literal(w.ColumnScope(col.Name)),
 		"value", row+sqlrun.Quote(`"`, col.Name), "length", strconv.Itoa(catalog.MaxValueLength), "null", catalog.NullValue)
 }
 

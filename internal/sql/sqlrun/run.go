@@ -40,6 +40,16 @@ func ForEachRow(ctx context.Context, q Querier, query string, args, dest []any, 
 	return rows.Err()
 }
 
+// ExecAll runs statements in order, until one fails.
+func ExecAll(ctx context.Context, q Querier, statements []string) error {
+	for _, statement := range statements {
+		if _, err := q.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Affected returns how many rows a statement changed.
 func Affected(result sql.Result, err error) (int64, error) {
 	if err != nil {

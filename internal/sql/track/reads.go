@@ -79,10 +79,10 @@ func (r *reading) table(t *catalog.Table, direct bool) error {
 	if t.HasPolicy && !r.tracker.allows(t.Schema, t.Name) {
 		return fmt.Errorf("table %q has a row policy; if the key covers what that depends on, add it to Options.Allow", t.Name)
 	}
-	w := r.catalog.WatchOf(t)
+	w := t.Watch
 	for ancestor := t; w == nil && len(ancestor.Parents) > 0; {
 		ancestor = ancestor.Parents[0]
-		w = r.catalog.WatchOf(ancestor)
+		w = ancestor.Watch
 		direct = false
 	}
 	if w == nil {

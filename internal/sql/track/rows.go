@@ -3,7 +3,6 @@ package track
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/sql/catalog"
@@ -31,7 +30,7 @@ func (tr *Tracker) Narrow(ctx context.Context, tableName, columnName string, dec
 		if err != nil {
 			return fmt.Errorf("in Rows: %w", err)
 		}
-		w := c.WatchOf(t)
+		w := t.Watch
 		if w == nil {
 			return fmt.Errorf("in Rows: table %q is not in Options.Tables", tableName)
 		}
@@ -39,7 +38,7 @@ func (tr *Tracker) Narrow(ctx context.Context, tableName, columnName string, dec
 			return err
 		}
 		gencache.DependOn(ctx, gencache.Scope(w.AllRowsScope()))
-		if !slices.Contains(w.Covered, col) || !declare(RowScopes{w, w.ColumnScope(col), col.Kind}) {
+		if !w.IsKey(col) || !declare(RowScopes{w, w.ColumnScope(col.Name), col.Kind}) {
 			gencache.DependOn(ctx, gencache.Scope(w.Scope()))
 			return nil
 		}

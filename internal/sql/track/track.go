@@ -37,7 +37,7 @@ func (tr *Tracker) Track(ctx context.Context, declare func(*catalog.Catalog) err
 	}
 	c, err := tr.catalogFor(ctx, collector)
 	if err == nil {
-		gencache.DependOn(ctx, catalog.SchemaScope)
+		gencache.DependOn(ctx, gencache.Scope(catalog.SchemaScope))
 		err = declare(c)
 	}
 	if err != nil {
