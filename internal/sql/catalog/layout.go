@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
 
