@@ -9,7 +9,6 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // Read implements [gencache.Log], for a program that follows the log itself. It first numbers the changes that have
@@ -17,25 +16,20 @@ import (
 //
 // A store does not call Read, but makes checks. It can do so only if its Log is a *Log, or a struct that embeds one.
 func (l *Log) Read(ctx context.Context, after gencache.Position, wait time.Duration) (gencache.Page, error) {
-	page, err := l.parts().Journal.Read(ctx, touch.Position(after), wait)
-	return gencache.Page{
-		From:   gencache.Position(page.From),
-		Head:   gencache.Position(page.Head),
-		Scopes: convert[gencache.Scope](page.Scopes),
-	}, err
+	return l.parts().Journal.Read(ctx, after, wait)
 }
 
 // Append implements [gencache.Log]. Concurrent calls share their statements.
 func (l *Log) Append(ctx context.Context, scopes []gencache.Scope) (gencache.Position, error) {
-	last, err := l.parts().Journal.Append(ctx, convert[string](scopes))
-	return gencache.Position(last), err
+	return l.parts().Journal.Append(ctx, names(scopes))
 }
 
-func convert[To, From ~string](texts []From) (converted []To) {
-	for _, text := range texts {
-		converted = append(converted, To(text))
+func names(scopes []gencache.Scope) []string {
+	texts := make([]string, len(scopes))
+	for i, scope := range scopes {
+		texts[i] = string(scope)
 	}
-	return converted
+	return texts
 }
 
 // A Tx is an open transaction, such as a [*sql.Tx], a *sqlx.Tx, or GORM's Statement.ConnPool.
@@ -55,5 +49,5 @@ func (l *Log) TouchTx(ctx context.Context, tx Tx, scopes ...gencache.Scope) erro
 				gencache.ErrInvalidKey, len(scope), key.MaxIdentity)
 		}
 	}
-	return l.parts().Journal.Enqueue(ctx, tx.ExecContext, convert[string](scopes))
+	return l.parts().Journal.Enqueue(ctx, tx.ExecContext, names(scopes))
 }

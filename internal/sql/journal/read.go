@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
@@ -69,7 +70,7 @@ func (j *Journal) readPage(ctx context.Context, after touch.Position) (touch.Pag
 		}
 		page := touch.Page{From: c.From, Head: c.Head}
 		for _, change := range c.Numbered {
-			page.Scopes = append(page.Scopes, oneScope(change))
+			page.Scopes = append(page.Scopes, api.Scope(oneScope(change)))
 		}
 		return page, nil
 	}
