@@ -19,6 +19,7 @@ type Catalog struct {
 	Schemas   []string // all that were read
 	Version   int      // of the installed format; zero if there is none
 	Complete  bool     // all of the log's own objects exist
+	Product   string   // which server it is, where a dialect serves more than one
 
 	// Partial says that a definition was left empty, because a migration had locked it. It is read again in a second.
 	Partial bool

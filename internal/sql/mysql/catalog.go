@@ -15,25 +15,14 @@ import (
 // innodbTables lists InnoDB's tables and partitions. Each gets a new id when it is truncated, rebuilt or made again.
 const innodbTables = `information_schema. /*!80000 innodb_tables */ /*M! innodb_sys_tables */`
 
-// SchemasWithTriggers returns the other databases in which any build has made triggers for this log.
-func (Dialect) SchemasWithTriggers(ctx context.Context, q sqlrun.Querier) (schemas []string, err error) {
-	var schema string
-	err = sqlrun.ForEachRow(ctx, q, `SELECT DISTINCT trigger_schema FROM information_schema.triggers WHERE trigger_name LIKE 'gencache%'
-		AND INSTR(action_statement, CONCAT(REPLACE(DATABASE(), '`+"`', '``'), '`.`gencache_outbox"+`')) > 0`, nil, []any{&schema}, func() error {
-		schemas = append(schemas, schema)
-		return nil
-	})
-	return schemas, err
-}
-
-// A reader fills in a catalog. The catalog has no versions to compare, so it also keeps all that it read.
+// A reader fills in a catalog.
 type reader struct {
 	*catalog.Catalog
-	q           sqlrun.Querier
-	facts       map[string][]string       // each schema's rows
-	created     map[*catalog.Table]string // when each table's triggers were made
-	foreignKeys []foreignKey
-	cascades    map[*catalog.Table][]cascade // by the table that they change
+	flavor
+	q            sqlrun.Querier
+	hasProcedure bool // [writeProcedure] exists
+	foreignKeys  []foreignKey
+	cascades     map[*catalog.Table][]cascade // by the table that they change
 }
 
 type foreignKey struct {
@@ -43,47 +32,75 @@ type foreignKey struct {
 }
 
 // ReadCatalog implements [catalog.Dialect].
-func (d Dialect) ReadCatalog(ctx context.Context, q sqlrun.Querier, schemas []string) (*catalog.Catalog, error) {
-	r, err := d.read(ctx, q, schemas)
-	if err != nil {
-		return nil, err
-	}
-	r.Builtins = builtins()
-	r.Define = r.wanted
-	r.Complete = r.HasTables("gencache_log")
-	for _, fk := range r.foreignKeys {
-		child := r.Table(fk.child.Schema, fk.child.Name)
-		fk.cascade.parent = r.Find(sqltext.Name{Schema: fk.parent.Schema, Name: fk.parent.Name}, nil, true)
-		switch {
-		case child == nil:
-		case fk.cascade.parent == nil:
-			child.Unwatchable = fmt.Sprintf("changed by a foreign key to %q, on which the user lacks the TRIGGER privilege", fk.parent.Name)
-		default:
-			r.cascades[child] = append(r.cascades[child], fk.cascade)
-		}
-	}
-	return r.Catalog, nil
-}
-
-func (d Dialect) read(ctx context.Context, q sqlrun.Querier, schemas []string) (r *reader, err error) {
-	r = &reader{Catalog: catalog.New(), q: q, facts: map[string][]string{}, created: map[*catalog.Table]string{}, cascades: map[*catalog.Table][]cascade{}}
+func (d Dialect) ReadCatalog(ctx context.Context, q sqlrun.Querier, schemas []string) (_ *catalog.Catalog, err error) {
+	r := &reader{Catalog: catalog.New(), q: q, cascades: map[*catalog.Table][]cascade{}}
 	if r.Settings, err = catalog.ReadSettings(ctx, q, d); err != nil {
 		return nil, err
 	}
+	if err := q.QueryRowContext(ctx, `SELECT `+product).Scan(&r.Product); err != nil {
+		return nil, err
+	}
+	r.flavor = flavorOf(r.Product)
 	r.Home = r.Path[0]
 	for _, schema := range append([]string{r.Home}, schemas...) {
 		r.addSchema(schema)
 	}
 	for i := 0; i < len(r.Schemas); i++ { // foreign keys add to the list
 		for _, read := range []func(context.Context, string) error{
-			r.readTables, r.readColumns, r.readViews, r.readTriggers, r.readFunctions, r.readForeignKeys,
+			r.readTables, r.readColumns, r.readIndexes, r.readViews, r.readTriggers, r.readFunctions, r.readForeignKeys,
 		} {
 			if err := read(ctx, r.Schemas[i]); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return r, nil
+	if r.HasTables("gencache_version") {
+		if r.Version, err = d.ReadVersion(ctx, q); err != nil {
+			return nil, catalog.Explain(d, err)
+		}
+	}
+	r.Complete = r.isComplete()
+	r.Builtins = builtins()
+	r.Define = r.define
+	r.linkCascades()
+	r.q = nil // the catalog keeps the reader, and must not keep a connection
+	return r.Catalog, nil
+}
+
+// isComplete reports whether all of the log's own objects exist. A migration that was cut short may have left version
+// 1's gencache_log.
+func (r *reader) isComplete() bool {
+	return r.HasTables(logTables...) && (r.hasProcedure || !r.isMariaDB) &&
+		columnOf(r.Table(r.Home, "gencache_log"), "unnumbered").TypeName != ""
+}
+
+// linkCascades joins the tables by their foreign keys. A table cannot be watched if a cascade can reach it from one
+// that the user cannot see.
+func (r *reader) linkCascades() {
+	hidden := map[*catalog.Table]string{}
+	for _, fk := range r.foreignKeys {
+		child := r.Table(fk.child.Schema, fk.child.Name)
+		parent := r.Find(sqltext.Name{Schema: fk.parent.Schema, Name: fk.parent.Name}, nil, true)
+		switch {
+		case child == nil:
+		case parent == nil:
+			hidden[child] = fk.parent.Name
+		default:
+			fk.cascade.parent = parent
+			r.cascades[child] = append(r.cascades[child], fk.cascade)
+			if !slices.Contains(parent.Cascades, child) {
+				parent.Cascades = append(parent.Cascades, child)
+			}
+		}
+	}
+	for child, name := range hidden {
+		for reached := []*catalog.Table{child}; len(reached) > 0; reached = reached[1:] {
+			if t := reached[0]; t.Unwatchable == "" {
+				t.Unwatchable = fmt.Sprintf("changed by a foreign key to %q, on which the user lacks the TRIGGER privilege", name)
+				reached = append(reached, t.Cascades...)
+			}
+		}
+	}
 }
 
 func (r *reader) addSchema(schema string) {
@@ -94,29 +111,20 @@ func (r *reader) addSchema(schema string) {
 
 // each runs a query on one schema, which MariaDB then reads alone. Every column of the result is text.
 func (r *reader) each(ctx context.Context, schema, query string, dest []*string, visit func()) error {
-	name := Dialect{}.Literal(schema)
-	if !strings.HasPrefix(name, "'") {
-		name = "_utf8mb4 " + name
-	}
 	columns := make([]any, len(dest))
 	for i := range dest {
 		columns[i] = dest[i]
 	}
-	return sqlrun.ForEachRow(ctx, r.q, sqlrun.Fill(query, "schema", name), nil, columns, func() error {
-		for _, value := range dest {
-			r.facts[schema] = append(r.facts[schema], *value)
-		}
+	return sqlrun.ForEachRow(ctx, r.q, sqlrun.Fill(query, "schema", textLiteral(schema)), nil, columns, func() error {
 		visit()
 		return nil
 	})
 }
 
-// readTables also reads create_time, which every ALTER TABLE sets. It shows a column that was dropped and added again.
 func (r *reader) readTables(ctx context.Context, schema string) error {
-	var name, kind, engine, altered string
-	return r.each(ctx, schema, `SELECT table_name, table_type, COALESCE(engine, ''), COALESCE(CAST(UNIX_TIMESTAMP(create_time) AS CHAR), '')
-		FROM information_schema.tables
-		WHERE table_schema = {schema} AND table_type <> 'TEMPORARY' ORDER BY 1`, []*string{&name, &kind, &engine, &altered}, func() {
+	var name, kind, engine string
+	return r.each(ctx, schema, `SELECT table_name, table_type, COALESCE(engine, '') FROM information_schema.tables
+		WHERE table_schema = {schema} AND table_type <> 'TEMPORARY' ORDER BY 1`, []*string{&name, &kind, &engine}, func() {
 		t := &catalog.Table{TableName: catalog.TableName{Schema: schema, Name: name}, IsView: kind == "VIEW"}
 		switch {
 		case kind != "BASE TABLE":
@@ -130,7 +138,8 @@ func (r *reader) readTables(ctx context.Context, schema string) error {
 
 var (
 	kinds = map[string]catalog.Kind{
-		"tinyint": catalog.Integer, "smallint": catalog.Integer, "mediumint": catalog.Integer, "int": catalog.Integer, "bigint": catalog.Integer, "uuid": catalog.UUID,
+		"tinyint": catalog.Integer, "smallint": catalog.Integer, "mediumint": catalog.Integer,
+		"int": catalog.Integer, "bigint": catalog.Integer, "uuid": catalog.UUID,
 		"char": catalog.LooseText, "varchar": catalog.LooseText, "enum": catalog.LooseText,
 		"tinytext": catalog.LooseText, "text": catalog.LooseText, "mediumtext": catalog.LooseText, "longtext": catalog.LooseText,
 	}
@@ -140,16 +149,23 @@ var (
 		`chinese|japanese|korean|0900_|uca1400_(nopad_)?a|(de_pb|es|pl|ru|tr|sv|da)_0900_)`)
 )
 
+// unescape undoes what MySQL's catalog does to the quotes in an expression.
+var unescape = strings.NewReplacer(`\'`, `'`, `\\`, `\`)
+
 func (r *reader) readColumns(ctx context.Context, schema string) error {
-	var tableName, name, base, typeName, collation, extra, initial string
+	var tableName, name, base, typeName, collation, extra, generated string
 	return r.each(ctx, schema, `SELECT table_name, column_name, data_type, column_type, COALESCE(collation_name, ''), COALESCE(extra, ''),
-		COALESCE(column_default, '') FROM information_schema.columns WHERE table_schema = {schema} ORDER BY table_name, ordinal_position`,
-		[]*string{&tableName, &name, &base, &typeName, &collation, &extra, &initial}, func() {
+		COALESCE(generation_expression, '') FROM information_schema.columns WHERE table_schema = {schema} ORDER BY table_name, ordinal_position`,
+		[]*string{&tableName, &name, &base, &typeName, &collation, &extra, &generated}, func() {
 			col := catalog.Column{Name: name, TypeName: typeName, Kind: kinds[base]}
+			col.Generated = generated
+			if !r.isMariaDB {
+				col.Generated = unescape.Replace(generated)
+			}
 			switch {
 			case strings.Contains(extra, "VIRTUAL"):
 				col.Kind = catalog.Unusable
-				col.TypeName = typeName + " (virtual)"
+				col.Virtual = true
 			case strings.HasSuffix(typeName, "binary(16)"):
 				col.Kind = catalog.UUIDBytes
 			case col.Kind == catalog.LooseText && !plainCollation.MatchString(collation):
@@ -160,6 +176,25 @@ func (r *reader) readColumns(ctx context.Context, schema string) error {
 				t.Columns = append(t.Columns, col)
 			}
 		})
+}
+
+func (r *reader) readIndexes(ctx context.Context, schema string) error {
+	var tableName, name string
+	return r.each(ctx, schema, `SELECT table_name, column_name FROM information_schema.statistics
+		WHERE table_schema = {schema} AND (seq_in_index = 1 OR index_name = 'PRIMARY') AND column_name IS NOT NULL
+		AND index_type NOT IN ('FULLTEXT', 'SPATIAL')`, []*string{&tableName, &name}, func() {
+		r.markIndexed(schema, tableName, name)
+	})
+}
+
+func (r *reader) markIndexed(schema, tableName, name string) {
+	t := r.Table(schema, tableName)
+	if t == nil {
+		return
+	}
+	if i := slices.IndexFunc(t.Columns, func(col catalog.Column) bool { return strings.EqualFold(col.Name, name) }); i >= 0 {
+		t.Columns[i].Indexed = true
+	}
 }
 
 func (r *reader) readViews(ctx context.Context, schema string) error {
@@ -173,29 +208,48 @@ func (r *reader) readViews(ctx context.Context, schema string) error {
 }
 
 func (r *reader) readTriggers(ctx context.Context, schema string) error {
-	// A trigger that writes to another database's outbox belongs to another log.
-	outbox := "INTO gencache_outbox"
-	if schema != r.Home {
-		outbox = sqlrun.Qualify("`", r.Home, "gencache_outbox")
-	}
-	var name, tableName, body, created string
-	return r.each(ctx, schema, `SELECT trigger_name, event_object_table, COALESCE(action_statement, ''),
-		COALESCE(CAST(UNIX_TIMESTAMP(created) AS CHAR), '') FROM information_schema.triggers
-		WHERE event_object_schema = {schema} AND trigger_name LIKE 'gencache%' ORDER BY 1`, []*string{&name, &tableName, &body, &created}, func() {
-		if t := r.Table(schema, tableName); t != nil && catalog.IsTriggerName(name) && strings.Contains(body, outbox) {
-			r.Triggers = append(r.Triggers, catalog.Trigger{Table: t, Name: name, Body: body, Drop: `DROP TRIGGER IF EXISTS ` + sqlrun.Qualify("`", schema, name)})
-			r.created[t] += created + " "
+	var name, tableName, body string
+	return r.each(ctx, schema, `SELECT trigger_name, event_object_table, COALESCE(action_statement, '') FROM information_schema.triggers
+		WHERE event_object_schema = {schema} ORDER BY 1`, []*string{&name, &tableName, &body}, func() {
+		t := r.Table(schema, tableName)
+		switch {
+		case t == nil:
+		case !catalog.IsTriggerName(name):
+			t.WritesElsewhere = true
+		case r.writesToOwnLog(schema, body):
+			r.Triggers = append(r.Triggers, catalog.Trigger{
+				Table: t, Name: name, Body: body, Drop: `DROP TRIGGER IF EXISTS ` + qualify(schema, name), Obsolete: r.wasRenamed(t, name),
+			})
 		}
 	})
 }
 
+// writesToOwnLog tells this log's triggers from those of a log in another database.
+func (r *reader) writesToOwnLog(schema, body string) bool {
+	if schema == r.Home {
+		return strings.Contains(body, "INTO "+outboxTable) || strings.Contains(body, "CALL "+writeProcedure)
+	}
+	return strings.Contains(body, qualify(r.Home, outboxTable)) || strings.Contains(body, qualify(r.Home, writeProcedure))
+}
+
+// wasRenamed reports whether a trigger was made for its table under another name, which its records still have.
+func (r *reader) wasRenamed(t *catalog.Table, trigger string) bool {
+	w := catalog.Watch{Table: t, Home: r.Home}
+	return !strings.HasPrefix(trigger, w.Name()) && !strings.Contains(trigger, "_"+cascadeRole)
+}
+
 // readFunctions takes no stored function for immutable, because the server does not check DETERMINISTIC.
 func (r *reader) readFunctions(ctx context.Context, schema string) error {
-	var name, altered, body string
-	return r.each(ctx, schema, `SELECT routine_name, CAST(UNIX_TIMESTAMP(last_altered) AS CHAR), COALESCE(SHA2(routine_definition, 256), '')
-		FROM information_schema.routines WHERE routine_schema = {schema} AND routine_type = 'FUNCTION' ORDER BY 1`,
-		[]*string{&name, &altered, &body}, func() {
-			r.Functions[strings.ToLower(name)] = append(r.Functions[strings.ToLower(name)], catalog.Function{Schema: schema})
+	var name, kind, body string
+	return r.each(ctx, schema, `SELECT routine_name, routine_type, COALESCE(routine_definition, '') FROM information_schema.routines
+		WHERE routine_schema = {schema} AND (routine_type = 'FUNCTION' OR routine_name = '`+writeProcedure+`') ORDER BY 1`,
+		[]*string{&name, &kind, &body}, func() {
+			if kind != "FUNCTION" {
+				r.hasProcedure = r.hasProcedure || schema == r.Home
+				return
+			}
+			key := strings.ToLower(name)
+			r.Functions[key] = append(r.Functions[key], catalog.Function{Schema: schema, Body: body})
 		})
 }
 
@@ -210,16 +264,23 @@ func (r *reader) readForeignKeys(ctx context.Context, schema string) error {
 				r.addSchema(fk.parent.Schema)
 			}
 		})
-	added := r.foreignKeys[start:]
-	if err != nil || !slices.ContainsFunc(added, func(fk foreignKey) bool { return acts(fk.onUpdate) }) {
+	if err != nil {
 		return err
 	}
-	var tableName, name, key string
-	return r.each(ctx, schema, `SELECT table_name, constraint_name, referenced_column_name FROM information_schema.key_column_usage
+	type constraint struct{ table, name string }
+	added := map[constraint]*foreignKey{}
+	for i := start; i < len(r.foreignKeys); i++ {
+		fk := &r.foreignKeys[i]
+		added[constraint{fk.child.Name, fk.name}] = fk
+	}
+	var c constraint
+	var column, key string
+	return r.each(ctx, schema, `SELECT table_name, constraint_name, column_name, referenced_column_name FROM information_schema.key_column_usage
 		WHERE table_schema = {schema} AND referenced_column_name IS NOT NULL ORDER BY 1, 2, ordinal_position`,
-		[]*string{&tableName, &name, &key}, func() {
-			if i := slices.IndexFunc(added, func(fk foreignKey) bool { return fk.child.Name == tableName && fk.name == name }); i >= 0 {
-				added[i].keys = append(added[i].keys, key)
+		[]*string{&c.table, &c.name, &column, &key}, func() {
+			r.markIndexed(schema, c.table, column)
+			if fk := added[c]; fk != nil {
+				fk.keys = append(fk.keys, key)
 			}
 		})
 }
