@@ -15,9 +15,15 @@ type Dialect interface {
 	// ReadCatalog reads the schemas in the connection's search path, the given ones, and those that they lead to.
 	// If it finds a later [Catalog.Version] than this build knows, it need read no more.
 	ReadCatalog(ctx context.Context, q sqlrun.Querier, schemas []string) (*Catalog, error)
-	// SessionQuery returns a query that gives a connection's [Settings] as JSON.
+	// SessionQuery returns a query that gives a connection's [Settings] as JSON, with the further ones that package
+	// session reads.
 	SessionQuery() string
+	// InTransaction reports whether a transaction is open on the connection that ask runs statements on.
+	InTransaction(ctx context.Context, ask Ask) (bool, error)
 }
+
+// Ask runs a statement on one connection, and returns the text of its first row's first column, or "" if there is none.
+type Ask func(ctx context.Context, statement string) (string, error)
 
 // Traits are the ways in which a kind of database differs from others, as far as shared code has to know.
 type Traits struct {
@@ -39,9 +45,10 @@ type Traits struct {
 
 // Settings is what a connection says about itself.
 type Settings struct {
-	Server string   `json:"server"` // tells the primary from its replicas
-	Path   []string `json:"path"`   // the schemas in which a name without one is looked for
-	Unsafe string   `json:"unsafe"` // a setting under which queries may see old or uncommitted data
+	Server   string   `json:"server"`   // tells the primary from its replicas
+	Database string   `json:"database"` // empty where that is the schema
+	Path     []string `json:"path"`     // the schemas in which a name without one is looked for
+	Unsafe   string   `json:"unsafe"`   // a setting under which queries may see old or uncommitted data
 }
 
 // ReadSettings runs a dialect's SessionQuery.
