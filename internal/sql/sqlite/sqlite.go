@@ -3,6 +3,7 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
@@ -39,6 +40,9 @@ func (Dialect) Classify(err error) sqlrun.Cause {
 	return sqlrun.Other
 }
 
+// Literal implements [catalog.Dialect].
+func (Dialect) Literal(text string) string { return sqlrun.Quote("'", text) }
+
 // CheckServer implements [journal.Dialect].
 func (Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 	var version string
@@ -49,10 +53,15 @@ func (Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major == 3 && minor < 38 {
 		return fmt.Errorf("the driver has SQLite %s, and the log needs 3.38 or later", version)
 	}
+	var file string
+	if err := q.QueryRowContext(ctx, `SELECT file FROM pragma_database_list WHERE name = 'main'`).Scan(&file); err != nil {
+		return err
+	}
+	if file == "" {
+		return errInMemory
+	}
 	return nil
 }
 
-// SchemasWithTriggers returns none, because there is only one schema.
-func (Dialect) SchemasWithTriggers(context.Context, sqlrun.Querier) ([]string, error) {
-	return nil, nil
-}
+var errInMemory = errors.New("the SQLite database is in memory or temporary, so the log's connections cannot follow it; " +
+	"put it in a file (in a test, under t.TempDir())")
