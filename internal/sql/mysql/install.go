@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,29 +52,27 @@ func batchesHave(column string) string {
 
 // CreateLog implements [install.Dialect].
 //
-// The version is raised first, so that no process of version 1 installs that again. Those processes fail to read the
-// log once its table is replaced. The statements look for that table themselves, because a script is often made on
-// another database than those that run it.
+// Processes of version 1 fail to read the log once its table is dropped, and do not install it again once the version
+// is raised. The statements look for that table themselves, because a script is often made on another database than
+// those that run it. Those that need a privilege which version 1 did not come first, so that a refusal leaves it whole.
 //
 // The first epoch begins here. A process that finds the log empty can then take it for a restore's: see [restoreWait].
-func (Dialect) CreateLog(c *catalog.Catalog) []string {
-	version := strconv.Itoa(catalog.FormatVersion)
-	statements := []string{
-		`CREATE TABLE IF NOT EXISTS gencache_version (version INT NOT NULL PRIMARY KEY) ENGINE = InnoDB`,
-		`INSERT IGNORE INTO gencache_version VALUES (` + version + `)`,
-		`DELETE FROM gencache_version WHERE version < ` + version,
-		`SET @gencache_migration = IF(` + batchesHave("taken") + `,
-	'DROP TABLE IF EXISTS gencache_log, gencache_checks', 'DO 0')`,
-		`PREPARE gencache_migration FROM @gencache_migration`,
-		`EXECUTE gencache_migration`,
-		`DEALLOCATE PREPARE gencache_migration`,
-		createOutbox,
-	}
+func (Dialect) CreateLog(c *catalog.Catalog) (statements []string) {
 	if f := flavorOf(c.Product); f.isMariaDB {
 		statements = append(statements, `CREATE PROCEDURE IF NOT EXISTS `+writeProcedure+`() MODIFIES SQL DATA SQL SECURITY INVOKER
 	`+f.writeTo(outboxTable))
 	}
+	version := strconv.Itoa(catalog.FormatVersion)
 	return append(statements,
+		`SET @gencache_migration = IF(`+batchesHave("taken")+`,
+	'DROP TABLE IF EXISTS gencache_log, gencache_checks', 'DO 0')`,
+		`PREPARE gencache_migration FROM @gencache_migration`,
+		`EXECUTE gencache_migration`,
+		`DEALLOCATE PREPARE gencache_migration`,
+		`CREATE TABLE IF NOT EXISTS gencache_version (version INT NOT NULL PRIMARY KEY) ENGINE = InnoDB`,
+		`INSERT IGNORE INTO gencache_version VALUES (`+version+`)`,
+		`DELETE FROM gencache_version WHERE version < `+version,
+		createOutbox,
 		`CREATE TABLE IF NOT EXISTS gencache_state (id INT NOT NULL PRIMARY KEY, fingerprint MEDIUMBLOB NOT NULL) ENGINE = InnoDB`,
 		`INSERT IGNORE INTO gencache_state SELECT 1, '{}' FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM gencache_state)`,
 		createBatches,
@@ -90,7 +89,7 @@ func (Dialect) DropLog(c *catalog.Catalog) []string {
 		return nil
 	}
 	var statements []string
-	if flavorOf(c.Product).isMariaDB && c.Version != 1 {
+	if flavorOf(c.Product).isMariaDB {
 		statements = append(statements, `DROP PROCEDURE IF EXISTS `+writeProcedure)
 	}
 	return append(statements, `DROP TABLE IF EXISTS `+strings.Join(tables, ", "))
@@ -174,10 +173,17 @@ func (Dialect) Exclusive(ctx context.Context, db *sql.DB, change func(sqlrun.Que
 }
 
 // Run implements [install.Dialect].
-func (Dialect) Run(ctx context.Context, q sqlrun.Querier, statements []string) error {
-	err := sqlrun.ExecAll(ctx, q, statements)
-	if sqlrun.Mentions(err, "Error 1044") && slices.Contains(statements, createOutbox) {
-		return errors.Join(err, errors.New("on MariaDB the user also needs the CREATE ROUTINE privilege"))
+func (d Dialect) Run(ctx context.Context, q sqlrun.Querier, statements []string) error {
+	for _, statement := range statements {
+		_, err := q.ExecContext(ctx, statement)
+		switch isDenied := d.Classify(err) == sqlrun.Denied; {
+		case isDenied && strings.HasPrefix(statement, "CREATE PROCEDURE"):
+			return fmt.Errorf("on MariaDB also CREATE ROUTINE, or EXECUTE on %s if that exists: %w", writeProcedure, err)
+		case isDenied && strings.Contains(statement, "gencache_migration"):
+			return fmt.Errorf("also DROP, to migrate format version 1: %w", err)
+		case err != nil:
+			return err
+		}
 	}
-	return err
+	return nil
 }

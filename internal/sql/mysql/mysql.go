@@ -21,7 +21,7 @@ func (Dialect) Traits() catalog.Traits {
 		ViewsUseOwnSchema: true,
 		HiddenTable:       ", or the user has no privilege on it",
 		HiddenTriggers:    " (without the TRIGGER privilege a user cannot see them)",
-		LogPrivileges:     "the SELECT, INSERT, UPDATE and DELETE privileges on the gencache_ tables",
+		LogPrivileges:     "the SELECT, INSERT, UPDATE and DELETE privileges on the gencache_ tables, and on MariaDB EXECUTE on " + writeProcedure,
 		TriggerPrivileges: "the TRIGGER privilege, and with a binary log SUPER or log_bin_trust_function_creators",
 	}
 }

@@ -170,6 +170,10 @@ func (o *outbox) Restart(ctx context.Context, old, epoch uint64, lines string, c
 		if err := o.awaitRestore(ctx); err != nil {
 			return err
 		}
+		// The first epoch begins with the table, so a log without rows has lost them, whatever this process has seen.
+		epoch = journal.NewEpoch(true)
+		lines = journal.Lines(touch.Everything)
+		count = 1
 	}
 	// The row's id is random, so that it does not collide with the one that a restore may be about to write.
 	_, err := o.db.ExecContext(ctx, fmt.Sprintf(`INSERT IGNORE INTO gencache_state SELECT %d, '{}' FROM DUAL

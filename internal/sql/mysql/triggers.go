@@ -164,7 +164,7 @@ func (f flavor) body(w *catalog.Watch, d definition, logSchema, own string) stri
 	setRows, rows := f.assign("@"+own+"_rows", "IFNULL(@"+own+"_rows, 0) + 1")
 	return sqlrun.Fill(triggerBody,
 		"allRows", allRowsRecord(w),
-		"ifUnchanged", setRecord+"IF "+record+" IS NULL",
+		"ifUnchanged", setRecord+"IF "+record+" <=> NULL", // for IS NULL, MariaDB would skip the assignment of a constant
 		"ifManyRows", setRows+"IF "+rows+" >= "+strconv.Itoa(catalog.MaxValues),
 		"bulk", bulk(w, d, own),
 		"write", write+";")
