@@ -27,7 +27,7 @@ type Catalog struct {
 	Tables    map[string][]*Table   // by name in lower case; views too
 	Functions map[string][]Function // the users' own, by name in lower case
 	Builtins  map[string]int        // see [AddBuiltins]
-	Operators map[string][]string   // the functions behind the users' own operators, by symbol
+	Operators map[string][]Function // the functions behind the users' own operators, by symbol
 	Casts     []Cast                // the users' own that call a function
 	Triggers  []Trigger             // this log's, of every build and every version
 
@@ -40,22 +40,24 @@ type Catalog struct {
 
 // New returns an empty catalog.
 func New() *Catalog {
-	return &Catalog{Tables: map[string][]*Table{}, Functions: map[string][]Function{}, Operators: map[string][]string{}}
+	return &Catalog{Tables: map[string][]*Table{}, Functions: map[string][]Function{}, Operators: map[string][]Function{}}
 }
 
 // A Function is one that a user has defined.
 type Function struct {
-	Schema    string
-	Immutable bool   // its result depends on its arguments alone, as far as its declaration goes
-	Body      string // its text, if that is SQL that may be read; an immutable one without a body is trusted
-	TakesRow  bool   // it can be called as if it were a column
+	Schema, Name string
+	Immutable    bool     // its result depends on its arguments alone, as far as its declaration goes
+	Stable       bool     // by its declaration it neither writes nor changes the session; an immutable one is stable
+	Body         string   // its text, if that is SQL that may be read; an immutable one without a body is trusted
+	Path         []string // the search path that it sets for itself, or nil
+	TakesRow     bool     // it can be called as if it were a column
 }
 
 // A Cast is a conversion that a user has defined by a function.
 type Cast struct {
-	Source, Target string       // the types, spelled as in [Column.TypeName]
-	Function       sqltext.Name // it is in [Catalog.Functions] if its schema was read
-	Implicit       bool         // the server applies it where a query does not ask for it
+	Function Function
+	Targets  []string // the users' types, in lower case, whose names may ask for it; nil if it makes a built-in type
+	Implicit bool     // the server applies it where a query does not ask for it
 }
 
 // Add adds a table to a catalog that is being read.

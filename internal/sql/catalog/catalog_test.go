@@ -2,11 +2,7 @@ package catalog
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
-	"encoding/json"
 	"errors"
-	"math"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -16,14 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-type (
-	arrayText string
-	status    int
-)
-
-func (a arrayText) Value() (driver.Value, error) { return string(a), nil }
-func (status) String() string                    { return "open" }
-
 func TestAValueHasItsTriggersSpellingOrNone(t *testing.T) {
 	const dashed = "ab000000-0000-0000-0000-000000000001"
 	for _, c := range []struct {
@@ -31,12 +19,8 @@ func TestAValueHasItsTriggersSpellingOrNone(t *testing.T) {
 		value any
 		want  []string
 	}{
-		{Integer, uint64(math.MaxUint64), []string{"18446744073709551615"}},
+		{Integer, "18446744073709551615", []string{"18446744073709551615"}},
 		{Integer, "+007", []string{"7"}},
-		{Integer, json.Number("7"), []string{"7"}},
-		{Integer, status(7), []string{"7"}},
-		{Integer, sql.Null[int32]{V: 7, Valid: true}, []string{"7"}},
-		{Integer, true, []string{"1"}},
 		{UUID, "{AB000000-0000-0000-0000-000000000001}", []string{dashed}},
 		{UUID, "AB000000000000000000000000000001", []string{dashed}},
 		{Text, "Zoë ", []string{"2752b88686847fa5"}},
@@ -44,19 +28,11 @@ func TestAValueHasItsTriggersSpellingOrNone(t *testing.T) {
 
 		{Integer, "7.0", nil},
 		{Integer, "7 or 8", nil},
-		{Integer, 7.5, nil},
-		{Integer, float64(1 << 60), nil},
-		{Integer, time.Unix(7, 0), nil},
 		{UUID, "ab", nil},
-		{Text, arrayText("{a,b}"), nil},
-		{Text, status(7), nil}, // a driver may send "7" or "open"
-		{Text, true, nil},
 		{Text, "\xff", nil},
 		{LooseText, "Zoë", nil},
 	} {
-		values := Flatten(nil, c.value)
-		require.Len(t, values, 1)
-		assert.Equal(t, c.want, c.kind.Spell(values[0]), "%#v", c.value)
+		assert.Equal(t, c.want, c.kind.Spell(c.value), "%#v", c.value)
 	}
 }
 

@@ -2,13 +2,9 @@ package catalog
 
 import (
 	"crypto/sha256"
-	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
-	"math"
 	"math/big"
-	"reflect"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -29,8 +25,8 @@ const (
 	LooseText      // as Text if it is printable ASCII; any other may equal any text, so it is Any
 )
 
-// Spell returns the spellings under which triggers touch the rows that equal value. It returns none if it cannot tell
-// which rows the database would match.
+// Spell returns the spellings under which triggers touch the rows that equal value, which is nil, a string, a []byte
+// or a [16]byte. It returns none if it cannot tell which rows the database would match.
 func (k Kind) Spell(value any) []string {
 	switch v := value.(type) {
 	case nil:
@@ -44,10 +40,6 @@ func (k Kind) Spell(value any) []string {
 		return k.Spell(string(v))
 	case string:
 		return k.spellText(v)
-	case notText:
-		if k != Text && k != LooseText {
-			return k.Spell(v.value)
-		}
 	}
 	return nil
 }
@@ -102,69 +94,4 @@ func SpellText(v string) string {
 // IsPrintableASCII reports whether v has only the characters from the space to the tilde.
 func IsPrintableASCII(v string) bool {
 	return !strings.ContainsFunc(v, func(r rune) bool { return r < ' ' || r > '~' })
-}
-
-// unknownValue stands for a value that flatten cannot reduce.
-type unknownValue struct{}
-
-// Flatten appends value to values as nil, a string, a []byte, a [16]byte, a notText or an unknownValue.
-// A list is its elements.
-func Flatten(values []any, value any) []any {
-	v := reflect.ValueOf(value)
-	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
-		return append(values, nil)
-	}
-	if list := reflect.Indirect(v); isList(list.Type()) {
-		for i := range list.Len() {
-			values = Flatten(values, list.Index(i).Interface())
-		}
-		return values
-	}
-	if valuer, ok := value.(driver.Valuer); ok {
-		plain, err := valuer.Value()
-		// A wrapper such as pq.Array gives a whole list as one text.
-		if s, _ := plain.(string); err != nil || !driver.IsValue(plain) || strings.HasPrefix(s, "{") {
-			return append(values, unknownValue{})
-		}
-		return Flatten(values, plain)
-	}
-	if v.Kind() == reflect.Pointer {
-		return Flatten(values, v.Elem().Interface())
-	}
-	if stringer, ok := value.(fmt.Stringer); ok && v.Kind() != reflect.Array && plainValue(v) != any(stringer.String()) {
-		return append(values, notText{plainValue(v)})
-	}
-	return append(values, plainValue(v))
-}
-
-// notText is a value that drivers send in different ways for a column of text: a bool, or one whose String method
-// gives another text.
-type notText struct{ value any }
-
-func isList(t reflect.Type) bool {
-	return (t.Kind() == reflect.Slice || t.Kind() == reflect.Array) && t.Elem() != reflect.TypeFor[byte]()
-}
-
-func plainValue(v reflect.Value) any {
-	switch kind := v.Kind(); {
-	case kind == reflect.String:
-		return v.String()
-	case kind == reflect.Bool && v.Bool(): // MySQL's BOOLEAN is an integer
-		return notText{"1"}
-	case kind == reflect.Bool:
-		return notText{"0"}
-	case v.CanInt():
-		return strconv.FormatInt(v.Int(), 10)
-	case v.CanUint():
-		return strconv.FormatUint(v.Uint(), 10)
-	case v.CanFloat() && v.Float() == math.Trunc(v.Float()) && math.Abs(v.Float()) < 1<<53: // as decoded from JSON
-		return strconv.FormatInt(int64(v.Float()), 10)
-	case kind == reflect.Slice && v.IsNil():
-		return nil
-	case kind == reflect.Slice:
-		return v.Bytes()
-	case kind == reflect.Array && v.Len() == 16:
-		return v.Convert(reflect.TypeFor[[16]byte]()).Interface()
-	}
-	return unknownValue{}
 }

@@ -1,10 +1,14 @@
 package mysql
 
-import "github.com/gencache/gencache/internal/sql/catalog"
+import (
+	"strings"
+
+	"github.com/gencache/gencache/internal/sql/catalog"
+)
 
 // functions has the deterministic functions of MySQL and MariaDB, which have no catalog of them.
 const functions = `
-	against div member mod xor if ifnull isnull nvl nvl2 convert default weight_string
+	against div member mod xor if ifnull isnull nvl nvl2 convert weight_string
 	any_value avg bit_and bit_count bit_or bit_xor count group_concat max median min percentile_cont percentile_disc
 	std stddev stddev_pop stddev_samp sum var_pop var_samp variance
 	cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number
@@ -24,10 +28,43 @@ const functions = `
 	json_depth json_equals json_exists json_extract json_insert json_keys json_length json_merge json_merge_patch
 	json_merge_preserve json_object json_objectagg json_overlaps json_pretty json_query json_quote json_remove
 	json_replace json_search json_set json_table json_type json_unquote json_valid json_value
-	point mbrcontains mbrintersects mbrwithin st_area st_asbinary st_asgeojson st_astext st_buffer st_contains
-	st_distance st_distance_sphere st_geomfromgeojson st_geomfromtext st_intersects st_latitude st_longitude st_srid
-	st_within st_x st_y`
+	json_schema_valid json_schema_validation_report json_detailed json_loose json_normalize json_key_value extractvalue updatexml
+	crc32c decode_oracle lengthb sformat is_ipv4_compat is_ipv4_mapped coercibility timestamp separator sounds
+	bigint int integer mediumint real smallint tinyint blob text enum`
+
+// spatial has their functions of geometry. MariaDB also knows most of them without the st_, and MySQL used to.
+const spatial = `
+	area asbinary asgeojson astext aswkb aswkt boundary buffer buffer_strategy centroid collect contains convexhull crosses
+	difference dimension disjoint distance distance_sphere endpoint envelope equals exteriorring frechetdistance geohash
+	geomcollfromtext geomcollfromwkb geometrycollectionfromtext geometrycollectionfromwkb geometryfromtext geometryfromwkb
+	geometryn geometrytype geomfromgeojson geomfromtext geomfromwkb hausdorffdistance interiorringn intersection intersects
+	isclosed isempty isring issimple isvalid latfromgeohash latitude length linefromtext linefromwkb lineinterpolatepoint
+	lineinterpolatepoints linestringfromtext linestringfromwkb longfromgeohash longitude makeenvelope mlinefromtext
+	mlinefromwkb mpointfromtext mpointfromwkb mpolyfromtext mpolyfromwkb multilinestringfromtext multilinestringfromwkb
+	multipointfromtext multipointfromwkb multipolygonfromtext multipolygonfromwkb numgeometries numinteriorring
+	numinteriorrings numpoints overlaps pointatdistance pointfromgeohash pointfromtext pointfromwkb pointn pointonsurface
+	polyfromtext polyfromwkb polygonfromtext polygonfromwkb relate simplify srid startpoint swapxy symdifference touches
+	transform union validate within x y`
+
+const shapes = `
+	geomcollection geometrycollection linestring multilinestring multipoint multipolygon point polygon
+	mbrcontains mbrcoveredby mbrcovers mbrdisjoint mbrequal mbrequals mbrintersects mbroverlaps mbrtouches mbrwithin`
+
+// readers read the clock, the session or a random number, and have no effect.
+const readers = `
+	aes_decrypt aes_encrypt benchmark connection_id curdate current_date current_role current_time current_timestamp
+	current_user curtime database default found_rows is_free_lock is_used_lock lastval localtime localtimestamp now rand
+	random_bytes row_count rownum schema session_user sleep sys_guid sysdate system_user user utc_date utc_time
+	utc_timestamp uuid uuid_short version`
+
+const withEffects = `get_lock last_insert_id nextval release_all_locks release_lock setval`
 
 func builtins() map[string]int {
-	return catalog.AddBuiltins(map[string]int{"unix_timestamp": 1}, catalog.Keywords, functions)
+	all := catalog.AddBuiltins(map[string]int{"unix_timestamp": 1}, catalog.Keywords, functions, shapes)
+	for name := range strings.FieldsSeq(spatial) {
+		catalog.AddBuiltins(all, name, "st_"+name)
+	}
+	catalog.SetBuiltins(all, readers, catalog.NeverSafe)
+	catalog.SetBuiltins(all, withEffects, catalog.HasEffects)
+	return all
 }

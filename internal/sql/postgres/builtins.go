@@ -2,9 +2,13 @@ package postgres
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
+	"github.com/gencache/gencache/internal/sql/sqlrun"
+	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
 // stable has the functions that PostgreSQL does not call immutable only because they format or parse by the
@@ -17,20 +21,148 @@ const stable = `
 	json_to_recordset json_to_tsvector json_value jsonb_agg jsonb_agg_strict jsonb_build_array jsonb_build_object
 	jsonb_object_agg jsonb_populate_record jsonb_populate_recordset jsonb_to_record jsonb_to_recordset
 	jsonb_to_tsvector length make_timestamptz money pg_typeof phraseto_tsquery plainto_tsquery quote_literal
-	quote_nullable row_to_json text timestamptz timetz timezone to_char to_date to_json to_jsonb to_number
+	quote_nullable row_to_json text timestamptz timezone to_char to_date to_json to_jsonb to_number
 	to_timestamp to_tsquery to_tsvector ts_headline websearch_to_tsquery
 	normalize overlay xmlattributes xmlconcat xmlelement xmlforest xmlparse xmlserialize xmltable
-	elsif if return while`
+	xmlexists xmlnamespaces xmlpi xmlroot passing value elsif if return while`
 
+// harmless has the volatile functions that neither write, lock nor change the session. An extension's are among them.
+const harmless = `
+	array_sample array_shuffle bernoulli clock_timestamp currval gen_random_uuid lastval pg_database_size pg_indexes_size
+	pg_is_in_recovery pg_relation_size pg_sleep pg_table_size pg_total_relation_size random random_normal system timeofday
+	uuidv4 uuidv7 gen_random_bytes gen_salt uuid_generate_v1 uuid_generate_v1mc uuid_generate_v4`
+
+// readBuiltins reads all that decides what a query's text means, beyond its tables and their columns.
 func (r *reader) readBuiltins(ctx context.Context) error {
-	var immutable, others string
-	err := r.q.QueryRowContext(ctx, `SELECT string_agg(proname, ' ') FILTER (WHERE immutable), string_agg(proname, ' ') FILTER (WHERE NOT immutable)
-		FROM (SELECT proname::text, bool_and(provolatile = 'i') AS immutable FROM pg_proc WHERE oid < 16384 GROUP BY 1) p`).Scan(&immutable, &others)
-	r.Builtins = map[string]int{}
-	for name := range strings.FieldsSeq(others) {
-		r.Builtins[name] = catalog.NeverSafe
+	var immutable, readOnly, volatile string
+	err := r.q.QueryRowContext(ctx, `SELECT string_agg(proname, ' ') FILTER (WHERE worst = 'i'),
+			string_agg(proname, ' ') FILTER (WHERE worst = 's'), string_agg(proname, ' ') FILTER (WHERE worst = 'v')
+		FROM (SELECT proname::text, max(provolatile::text) AS worst FROM pg_proc WHERE oid < 16384 GROUP BY 1) p`,
+	).Scan(&immutable, &readOnly, &volatile)
+	if err != nil {
+		return err
 	}
+	r.Builtins = map[string]int{}
+	catalog.SetBuiltins(r.Builtins, volatile, catalog.HasEffects)
+	catalog.SetBuiltins(r.Builtins, readOnly+harmless, catalog.NeverSafe)
 	catalog.AddBuiltins(r.Builtins, immutable, catalog.Keywords, stable)
 	r.Builtins["age"] = 2 // with one argument it counts from today
-	return err
+	for _, read := range []func(context.Context) error{r.readFunctions, r.readComparisons, r.readPolicies} {
+		if err := read(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// functionsQuery gives a row for each of the users' functions in the schemas that are read, and one for each operator
+// and cast of theirs that calls a function, in whatever schema.
+//
+// It trusts an extension's declarations, and those of functions in C. An aggregate is always declared immutable, so its
+// support functions are looked at instead. The defaults of a function's arguments count as a part of its body.
+const functionsQuery = withSchemas + `, uses(oid, operator, target, implicit) AS (
+		SELECT p.oid, '', 0::oid, false FROM pg_proc p JOIN schemas s ON s.oid = p.pronamespace WHERE p.oid >= 16384
+		UNION ALL
+		SELECT p.oid, o.oprname::text, 0, false FROM pg_operator o JOIN pg_proc p ON p.oid = o.oprcode
+		WHERE o.oid >= 16384 AND (p.provolatile <> 'i' OR NOT EXISTS (
+			SELECT FROM pg_depend WHERE classid = 'pg_operator'::regclass AND objid = o.oid AND deptype = 'e'))
+		UNION ALL
+		SELECT castfunc, '', casttarget, castcontext = 'i' OR castcontext = 'a' AND casttarget IN ('bool'::regtype, 'int8'::regtype)
+		FROM pg_cast WHERE oid >= 16384 AND castfunc <> 0
+	)
+	SELECT n.nspname::text, p.proname::text, u.operator, u.target <> 0, u.implicit,
+		CASE WHEN u.target >= 16384 THEN (SELECT json_agg(lower(typname))::text FROM pg_type
+			WHERE oid = u.target OR oid >= 16384 AND (typtype = 'd' OR typelem = u.target)) ELSE 'null' END,
+		greatest(p.provolatile::text, CASE WHEN NOT trusted AND l.lanname NOT IN ('sql', 'plpgsql') THEN 'v' END, (
+			SELECT max(support.provolatile::text) FROM pg_aggregate a JOIN pg_proc support ON support.oid IN (a.aggtransfn, a.aggfinalfn)
+			WHERE a.aggfnoid = p.oid)),
+		CASE WHEN NOT trusted AND l.lanname IN ('sql', 'plpgsql') THEN concat(
+			CASE WHEN p.prosqlbody IS NULL THEN p.prosrc WHEN p.prosqlbody::text NOT LIKE '%:relid %' THEN pg_get_function_sqlbody(p.oid) END,
+			E'\n; SELECT ' || pg_get_expr(p.proargdefaults, 0),
+			CASE WHEN p.prosqlbody IS NOT NULL THEN (
+				SELECT string_agg('; TABLE ' || refobjid::regclass::text, '') FROM pg_depend
+				WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND refclassid = 'pg_class'::regclass) END) ELSE '' END,
+		p.prosqlbody IS NOT NULL,
+		coalesce((SELECT substr(setting, 13) FROM unnest(p.proconfig) setting WHERE setting LIKE 'search\_path=%'), ''),
+		p.pronargs - p.pronargdefaults <= 1 AND EXISTS (
+			SELECT FROM pg_type t WHERE t.oid = p.proargtypes[0] AND (t.typtype = 'c' OR t.typname IN ('record', 'anyelement', 'anycompatible')))
+	FROM uses u JOIN pg_proc p ON p.oid = u.oid JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang,
+	LATERAL (SELECT p.oid < 16384 OR l.lanname IN ('c', 'internal') OR EXISTS (
+		SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')) e(trusted)
+	WHERE p.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)`
+
+func (r *reader) readFunctions(ctx context.Context) error {
+	var f catalog.Function
+	var operator, targets, volatility, path string
+	var isCast, implicit, deparsed bool
+	dest := []any{&f.Schema, &f.Name, &operator, &isCast, &implicit, &targets, &volatility, &f.Body, &deparsed, &path, &f.TakesRow}
+	return sqlrun.ForEachRow(ctx, r.q, functionsQuery, r.named, dest, func() error {
+		f.Immutable = volatility == "i"
+		f.Stable = volatility != "v" || slices.Contains(strings.Fields(harmless), f.Name) && f.Body == ""
+		f.Path = splitPath(path)
+		if deparsed { // its names were bound when it was made, and are written for this connection
+			f.Path = r.Path
+		}
+		switch {
+		case operator != "":
+			r.Operators[operator] = append(r.Operators[operator], f)
+		case isCast:
+			cast := catalog.Cast{Function: f, Implicit: implicit}
+			err := json.Unmarshal([]byte(targets), &cast.Targets)
+			r.Casts = append(r.Casts, cast)
+			return err
+		default:
+			key := strings.ToLower(f.Name)
+			r.Functions[key] = append(r.Functions[key], f)
+		}
+		return nil
+	})
+}
+
+// splitPath returns the schemas of a search path, or nil for "".
+func splitPath(setting string) (path []string) {
+	tokens, _ := sqltext.Split(setting, sqltext.Postgres) // the server has accepted it
+	for _, t := range tokens {
+		if !t.Is(",") {
+			path = append(path, t.Text)
+		}
+	}
+	return path
+}
+
+// readComparisons adds to the columns what a proof has to know about how they compare.
+func (r *reader) readComparisons(ctx context.Context) error {
+	var oid int64
+	var name, collation string
+	var isEnum, unique bool
+	return sqlrun.ForEachRow(ctx, r.q, withSchemas+`SELECT r.oid::bigint, a.attname::text, concat(t.typname = 'citext', a.attcollation), t.typtype = 'e',
+			EXISTS (SELECT FROM pg_index i WHERE i.indrelid = r.oid AND i.indisunique AND i.indnkeyatts = 1 AND i.indkey[0] = a.attnum)
+		FROM relations r JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped JOIN pg_type t ON t.oid = a.atttypid
+		WHERE r.relkind IN ('r', 'p')`,
+		r.named, []any{&oid, &name, &collation, &isEnum, &unique}, func() error {
+			t := r.ofOID[oid]
+			if t == nil {
+				return nil
+			}
+			if i := slices.IndexFunc(t.Columns, func(col catalog.Column) bool { return col.Name == name }); i >= 0 {
+				t.Columns[i].Collation = collation
+				t.Columns[i].IsEnum = isEnum
+				t.Columns[i].Unique = unique
+			}
+			return nil
+		})
+}
+
+// readPolicies reads the conditions of the policies that a query can meet, for any role.
+func (r *reader) readPolicies(ctx context.Context) error {
+	var oid int64
+	var condition string
+	return sqlrun.ForEachRow(ctx, r.q, withSchemas+`SELECT r.oid::bigint, coalesce(pg_get_expr(p.polqual, p.polrelid), '')
+		FROM relations r JOIN pg_policy p ON p.polrelid = r.oid WHERE r.relrowsecurity AND p.polcmd IN ('r', '*') AND p.polqual IS NOT NULL`,
+		r.named, []any{&oid, &condition}, func() error {
+			if t := r.ofOID[oid]; t != nil {
+				t.Policies = append(t.Policies, condition)
+			}
+			return nil
+		})
 }

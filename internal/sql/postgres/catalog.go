@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
 	"github.com/gencache/gencache/internal/sql/sqlrun"
@@ -58,7 +56,7 @@ func (d Dialect) ReadCatalog(ctx context.Context, q sqlrun.Querier, schemas []st
 		return nil, err
 	}
 	for _, read := range []func(context.Context) error{
-		r.readSchemas, r.readTables, r.readColumns, r.readInheritance, r.readTriggers, r.readBuiltins, r.readFunctions, r.readOperators,
+		r.readSchemas, r.readTables, r.readColumns, r.readInheritance, r.readTriggers, r.readBuiltins,
 	} {
 		if err := read(ctx); err != nil {
 			return nil, err
@@ -186,40 +184,6 @@ func (r *reader) readTriggers(ctx context.Context) error {
 				t.Drop = `DROP TRIGGER IF EXISTS ` + sqlrun.Quote(`"`, name) + ` ON ` + sqlrun.Qualify(`"`, t.Table.Schema, t.Table.Name)
 			}
 			r.Triggers = append(r.Triggers, t)
-			return nil
-		})
-}
-
-// readFunctions trusts an extension's declarations, and those of functions in C. An aggregate is always declared
-// immutable, so its support functions are looked at instead.
-func (r *reader) readFunctions(ctx context.Context) error {
-	var name string
-	var f catalog.Function
-	return sqlrun.ForEachRow(ctx, r.q, withSchemas+`SELECT s.nspname, p.proname::text,
-			p.provolatile = 'i' AND (trusted OR l.lanname IN ('sql', 'plpgsql')) AND NOT EXISTS (
-				SELECT FROM pg_aggregate a JOIN pg_proc support ON support.oid IN (a.aggtransfn, a.aggfinalfn)
-				WHERE a.aggfnoid = p.oid AND support.provolatile <> 'i'),
-			CASE WHEN p.provolatile = 'i' AND NOT trusted THEN coalesce(pg_get_function_sqlbody(p.oid), p.prosrc) ELSE '' END,
-			p.pronargs - p.pronargdefaults <= 1 AND EXISTS (SELECT FROM pg_type t WHERE t.oid = p.proargtypes[0] AND t.typtype = 'c')
-		FROM pg_proc p JOIN schemas s ON s.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang,
-		LATERAL (SELECT l.lanname IN ('c', 'internal') OR EXISTS (
-			SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')) e(trusted)
-		WHERE p.oid >= 16384`,
-		r.named, []any{&f.Schema, &name, &f.Immutable, &f.Body, &f.TakesRow}, func() error {
-			r.Functions[strings.ToLower(name)] = append(r.Functions[strings.ToLower(name)], f)
-			return nil
-		})
-}
-
-func (r *reader) readOperators(ctx context.Context) error {
-	var symbol, name string
-	return sqlrun.ForEachRow(ctx, r.q, withSchemas+`SELECT o.oprname::text, p.proname::text
-		FROM pg_operator o JOIN schemas s ON s.oid = o.oprnamespace JOIN pg_proc p ON p.oid = o.oprcode
-		WHERE o.oid >= 16384 AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_operator'::regclass AND objid = o.oid AND deptype = 'e')`,
-		r.named, []any{&symbol, &name}, func() error {
-			if !slices.Contains(r.Operators[symbol], name) {
-				r.Operators[symbol] = append(r.Operators[symbol], name)
-			}
 			return nil
 		})
 }

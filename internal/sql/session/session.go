@@ -47,26 +47,37 @@ func (s *Session) Track(ctx context.Context, text string, inTransaction bool) {
 
 // Before is the first half of Track, for a caller that learns how the statement ended.
 func (s *Session) Before(ctx context.Context, text string, inTransaction bool) {
-	s.tracker.Track(ctx, func(c *catalog.Catalog) error {
-		if inTransaction {
-			return errors.New("it runs in a transaction, whose snapshot may be old or may never commit")
+	if collector := deps.From(ctx); collector != nil {
+		if err := s.declare(ctx, collector, text, inTransaction); err != nil {
+			track.Refuse(collector, err)
 		}
-		if err := s.readSettings(ctx, c); err != nil {
-			return err
+	}
+}
+
+func (s *Session) declare(ctx context.Context, collector *deps.Collector, text string, inTransaction bool) error {
+	c, err := s.tracker.Catalog(ctx, collector)
+	if err != nil {
+		return err
+	}
+	if inTransaction {
+		return errors.New("it runs in a transaction, whose snapshot may be old or may never commit")
+	}
+	if err := s.readSettings(ctx, c); err != nil {
+		return err
+	}
+	if s.settings.Unsafe != "" {
+		return errors.New("its connection has " + s.settings.Unsafe)
+	}
+	plan := s.tracker.Plan(c, text, s.settings.Path)
+	for _, name := range s.temporary {
+		if slices.Contains(plan.Tables, name) {
+			return fmt.Errorf("its connection has made a temporary table %q", name)
 		}
-		if s.settings.Unsafe != "" {
-			return errors.New("its connection has " + s.settings.Unsafe)
-		}
-		for _, name := range s.temporary {
-			if c.Tables[name] != nil && strings.Contains(strings.ToLower(text), name) {
-				return fmt.Errorf("its connection has made a temporary table %q", name)
-			}
-		}
-		if err := s.tracker.DependOnQuery(ctx, c, text, s.settings.Path); err != nil || s.settings.Server == c.Server {
-			return err
-		}
-		return s.declarePosition(ctx, c)
-	})
+	}
+	if err := plan.Declare(ctx, collector, nil); err != nil || s.settings.Server == c.Server {
+		return err
+	}
+	return s.declarePosition(ctx, c)
 }
 
 // readSettings asks the connection about itself. A new catalog may mean a new primary, so it asks again then.

@@ -1,7 +1,6 @@
 package sqltext
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -15,7 +14,11 @@ func tablesOf(t *testing.T, text string, syntax Syntax) string {
 	t.Helper()
 	query, err := Parse(text, syntax)
 	require.NoError(t, err, text)
-	return strings.Trim(fmt.Sprint(query.Tables), "[]")
+	var names []string
+	for _, m := range query.Tables {
+		names = append(names, m.Name.String())
+	}
+	return strings.Join(names, " ")
 }
 
 func TestTablesAreFoundWhereverOneMayStand(t *testing.T) {
@@ -62,7 +65,7 @@ func TestEachSyntaxHasItsOwnQuotesAndKeywords(t *testing.T) {
 			`SELECT doc #> '{a}' FROM a`:                                     "a",
 			`SELECT 1 FROM values v, a`:                                      "values a",
 			`SELECT 1 FROM ONLY a, LATERAL unnest(x) WITH ORDINALITY u(n),b`: "a b",
-			`SELECT 1 FROM a JOIN b ON x = ANY (ARRAY[y, z]), c FOR UPDATE`:  "a b c",
+			`SELECT 1 FROM a JOIN b ON x = ANY (ARRAY[y, z]), c OFFSET 1`:    "a b c",
 		},
 		MySQL: {
 			"SELECT 1 FROM `a``b`, 2fa # , x":                  "a`b 2fa",
@@ -104,36 +107,7 @@ func TestCallsComeWithTheirNumberOfArguments(t *testing.T) {
 	query, err := Parse(`SELECT f(), s.g(h(1, 2), ARRAY[3, 4], 5)::numeric(9, 2), current_date, 'now' FROM t(6) AS a(b)`, Postgres)
 	require.NoError(t, err)
 	assert.Equal(t, []Call{
-		{Name{"", "f"}, 0}, {Name{"s", "g"}, 3}, {Name{"", "h"}, 2}, {Name{"", "current_date"}, 0}, {Name{"", "now"}, 0}, {Name{"", "t"}, 1},
+		{Name{"", "f"}, 0, false}, {Name{"s", "g"}, 3, false}, {Name{"", "h"}, 2, false},
+		{Name{"", "current_date"}, 0, true}, {Name{"", "now"}, 0, true}, {Name{"", "t"}, 1, false},
 	}, query.Calls)
-}
-
-func TestStatementsThatBeginAndEndTransactions(t *testing.T) {
-	for text, want := range map[string]string{
-		`BEGIN`: "begins", `begin immediate`: "begins", `START TRANSACTION READ ONLY`: "begins", `XA START 'x'`: "begins",
-		`COMMIT`: "ends", `END`: "ends", `ROLLBACK AND NO CHAIN`: "ends", `PREPARE TRANSACTION 'x'`: "ends",
-		`ROLLBACK TO s`: "", `COMMIT AND CHAIN`: "", `END IF`: "", `BEGIN NOT ATOMIC SELECT 1`: "",
-	} {
-		statement := Statements("/* a; */ "+text+";", MySQL)[0]
-		assert.True(t, MayChangeSession(text, MySQL), text)
-		assert.Equal(t, want == "begins", statement.BeginsTransaction(), text)
-		assert.Equal(t, want == "ends", statement.EndsTransaction(), text)
-	}
-	assert.False(t, MayChangeSession("-- name: One :one\nSELECT 1;\n", Postgres))
-}
-
-// Every statement of an application passes through here, so no text may panic or hang.
-func FuzzAnyText(f *testing.F) {
-	for _, text := range []string{`SELECT f(a.b) FROM "c" d, (e)`, `CREATE TEMP TABLE IF NOT EXISTS t`, `)],; $a$ E'\`, `1.e`} {
-		f.Add(text)
-	}
-	f.Fuzz(func(_ *testing.T, text string) {
-		for _, syntax := range syntaxes {
-			_, _ = Parse(text, syntax)
-			MayChangeSession(text, syntax)
-			for _, statement := range Statements(text, syntax) {
-				statement.TemporaryTable()
-			}
-		}
-	})
 }

@@ -1,11 +1,7 @@
-// Package sqltext finds the tables and functions that an SQL query names. It does not parse SQL in full: it splits
-// the text into tokens, and follows just enough of the grammar to know where a table may stand. Where it is unsure it
-// reports too much or fails, because a name that it missed would let a stale value be cached.
 package sqltext
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 )
 
@@ -24,12 +20,13 @@ type Kind int
 
 // The kinds of token.
 const (
-	Word      Kind = iota + 1 // a keyword, or a name without quotes
-	Quoted                    // a name in quotes
-	String                    // a string literal
-	Number                    // digits; a decimal point is a Symbol
-	Parameter                 // :name, @name or $1
-	Symbol                    // any other byte
+	Word        Kind = iota + 1 // a keyword, or a name without quotes
+	Quoted                      // a name in quotes
+	String                      // a string literal
+	Number                      // digits; a decimal point is a Symbol
+	Parameter                   // a variable of MySQL's, such as @name
+	Symbol                      // any other byte
+	Placeholder                 // ?, $1, or a name such as :id or @id, whose value is an argument
 )
 
 // A Token is one word, literal or symbol.
@@ -88,17 +85,18 @@ func (ts Tokens) List(i int) (items []Tokens, next int) {
 	return items, i
 }
 
-var (
-	errUnclosed = errors.New("a quote or a comment is not closed")
+var errUnclosed = errors.New("a quote or a comment is not closed")
 
-	dollarQuote = regexp.MustCompile(`^\$([\pL_][\pL\d_]*)?\$`)
-	exponent    = regexp.MustCompile(`^[eE][-+]?\d+`)
-)
+// byteOrderMark is a space to SQLite.
+const byteOrderMark = "\uFEFF"
 
 // Split returns the tokens of text, as a server with default settings reads it.
 func Split(text string, syntax Syntax) (Tokens, error) { return split(text, syntax, syntax == MySQL) }
 
 func split(text string, syntax Syntax, backslashEscapes bool) (Tokens, error) {
+	if syntax == SQLite {
+		text, _, _ = strings.Cut(text, "\x00") // it reads no further
+	}
 	s := scanner{text: text, syntax: syntax, backslashEscapes: backslashEscapes}
 	for {
 		if err := s.skipSpace(); err != nil || s.pos == len(text) {
@@ -124,6 +122,8 @@ func (s *scanner) skipSpace() (err error) {
 		switch rest := s.text[s.pos:]; {
 		case rest[0] <= ' ':
 			s.pos++
+		case s.syntax == SQLite && strings.HasPrefix(rest, byteOrderMark):
+			s.pos += len(byteOrderMark)
 		case s.startsLineComment(rest):
 			s.skipLine(rest)
 		case strings.HasPrefix(rest, "/*"):
@@ -149,12 +149,14 @@ func (s *scanner) next() error {
 		return s.quoted(Quoted, c, false)
 	case c == '[' && s.syntax == SQLite:
 		return s.delimited(Quoted, "[", "]")
-	case c == '$' && s.syntax == Postgres && dollarQuote.MatchString(rest):
-		tag := dollarQuote.FindString(rest)
-		return s.delimited(String, tag, tag)
-	case s.startsParameter(rest):
+	case c == '$' && s.syntax == Postgres && dollarTag(rest) != "":
+		return s.delimited(String, dollarTag(rest), dollarTag(rest))
+	case c == '@' && s.syntax == MySQL:
 		n := 1 + span(rest[1:], isWordByte)
 		s.emit(Parameter, rest[:n], n)
+	case s.placeholder(rest) > 0:
+		n := s.placeholder(rest)
+		s.emit(Placeholder, rest[:n], n)
 	case isDigit(c):
 		s.number(rest)
 	case isWordByte(c):
@@ -233,25 +235,64 @@ func (s *scanner) delimited(kind Kind, opening, closing string) error {
 	return nil
 }
 
-func (s *scanner) startsParameter(rest string) bool {
-	switch s.syntax {
-	case MySQL:
-		return rest[0] == '@'
-	case SQLite:
-		return rest[0] == '@' || rest[0] == ':' || rest[0] == '$'
+// dollarTag returns the $tag$ with which rest starts, or "".
+func dollarTag(rest string) string {
+	end := 1 + span(rest[1:], func(c byte) bool { return isWordByte(c) && c != '$' })
+	if end == len(rest) || rest[end] != '$' || isDigit(rest[1]) {
+		return ""
 	}
-	return false
+	return rest[:end+1]
+}
+
+// placeholder returns the length of the placeholder with which rest starts, or zero.
+func (s *scanner) placeholder(rest string) int {
+	switch c := rest[0]; {
+	case c == '?' && s.syntax == MySQL:
+		return 1
+	case c == '?' && s.syntax == SQLite, c == '$' && s.syntax == Postgres:
+		return 1 + span(rest[1:], isDigit)
+	case s.syntax == SQLite && (c == '@' || c == ':' || c == '$'):
+		return 1 + span(rest[1:], isWordByte)
+	case c == '@' && s.syntax == Postgres && !s.follows("@"):
+		// The name of an argument to pgx, unless it is a function or a table after an operator such as <@.
+		end := 1 + span(rest[1:], isWordByte)
+		after := strings.TrimLeft(rest[end:], " \t\r\n")
+		if end > 1 && !isDigit(rest[1]) && (after == "" || after[0] != '(' && after[0] != '.') {
+			return end
+		}
+	}
+	return 0
 }
 
 func (s *scanner) number(rest string) {
-	n := span(rest, isDigit)
-	n += len(exponent.FindString(rest[n:]))
-	isFraction := s.follows(".") && !s.tokens.At(len(s.tokens)-2).IsName()
-	if s.syntax == MySQL && !isFraction && n == span(rest, isDigit) && span(rest, isWordByte) > n {
+	digits := span(rest, isDigit)
+	n := digits + exponent(rest[digits:])
+	if s.syntax == MySQL && n == digits && span(rest, isWordByte) > n && !s.inFraction() {
 		s.word(rest) // a name may start with digits there
 		return
 	}
 	s.emit(Number, rest[:n], n)
+}
+
+// inFraction reports whether the last token is a decimal point, and not the dot that follows a table's name.
+func (s *scanner) inFraction() bool {
+	before := s.tokens.At(len(s.tokens) - 2)
+	return s.follows(".") && (!before.IsName() || before.End != s.pos-1)
+}
+
+// exponent returns the length of the e-5 or E5 with which rest starts, or zero.
+func exponent(rest string) int {
+	if len(rest) < 2 || rest[0]|0x20 != 'e' {
+		return 0
+	}
+	start := 1
+	if rest[1] == '-' || rest[1] == '+' {
+		start++
+	}
+	if digits := span(rest[start:], isDigit); digits > 0 {
+		return start + digits
+	}
+	return 0
 }
 
 func (s *scanner) word(rest string) {
@@ -264,6 +305,9 @@ func (s *scanner) word(rest string) {
 
 // Lower returns text with its ASCII letters in lower case, and every other byte unchanged.
 func Lower(text string) string {
+	if span(text, func(c byte) bool { return c < 'A' || c > 'Z' }) == len(text) {
+		return text
+	}
 	lower := []byte(text)
 	for i, c := range lower {
 		if 'A' <= c && c <= 'Z' {

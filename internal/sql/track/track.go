@@ -1,23 +1,29 @@
 // Package track finds what a query depends on, and tells the running loader.
+//
+// The work is in two steps. [Tracker.Plan] holds a query's text against the catalog, once for each text: it follows
+// views, functions and policies (follow.go), finds the columns that may be read (columns.go), and the equalities that
+// prove which rows (proof.go). [Plan.Declare] then runs for each query, and turns the arguments (value.go) into scopes.
+//
+// When in doubt there is no proof, and the query depends on the whole table. When even that may not be enough, the
+// query is not tracked.
 package track
 
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/sql/catalog"
 	"github.com/gencache/gencache/internal/sql/journal"
 	"github.com/gencache/gencache/internal/validity/deps"
 )
 
-// A Tracker tracks the queries on one database.
+// A Tracker tracks the queries on one database. It is safe for concurrent use.
 type Tracker struct {
 	Catalogs *catalog.Source
 	Journal  *journal.Journal
 	allowed  map[string]bool // Options.Allow, in lower case
+	plans    planCache
 }
 
 // New returns a tracker that takes the caller's word for the functions and row policies in allow.
@@ -29,44 +35,22 @@ func New(catalogs *catalog.Source, j *journal.Journal, allow []string) *Tracker 
 	return tr
 }
 
-// Track calls declare if ctx is a loader's, and keeps the value from being stored if that fails.
-func (tr *Tracker) Track(ctx context.Context, declare func(*catalog.Catalog) error) {
-	collector := deps.From(ctx)
-	if collector == nil {
-		return
-	}
-	c, err := tr.catalogFor(ctx, collector)
-	if err == nil {
-		gencache.DependOn(ctx, gencache.Scope(catalog.SchemaScope))
-		err = declare(c)
-	}
-	if err != nil {
-		collector.Untracked(fmt.Errorf("sqllog: a query cannot be tracked: %w", err))
-	}
+func (tr *Tracker) allows(schema, name string) bool {
+	return len(tr.allowed) > 0 && (tr.allowed[strings.ToLower(name)] || tr.allowed[strings.ToLower(schema+"."+name)])
 }
 
-// catalogFor returns a catalog that is as new as every schema change that the load's store has applied. The changes
-// that it has yet to apply will outdate the value.
-func (tr *Tracker) catalogFor(ctx context.Context, collector *deps.Collector) (*catalog.Catalog, error) {
-	if err := tr.Journal.CheckFollowed(collector.Began()); err != nil {
-		return nil, err
+// Catalog returns a catalog that is as new as every schema change that the load's store has applied. The changes that
+// it has yet to apply will outdate the value. The collector may be nil.
+func (tr *Tracker) Catalog(ctx context.Context, collector *deps.Collector) (*catalog.Catalog, error) {
+	if collector != nil {
+		if err := tr.Journal.CheckFollowed(collector.Began()); err != nil {
+			return nil, err
+		}
 	}
 	return tr.Catalogs.Cached(ctx)
 }
 
-// DependOnQuery makes the value that is being loaded depend on every table that a query reads.
-func (tr *Tracker) DependOnQuery(ctx context.Context, c *catalog.Catalog, text string, path []string) error {
-	reads, err := tr.reads(c, text, path)
-	if err != nil {
-		return err
-	}
-	var scopes []gencache.Scope
-	for w, direct := range reads {
-		if !direct || !isNarrowed(ctx, w) {
-			scopes = append(scopes, gencache.Scope(w.Scope()), gencache.Scope(w.AllRowsScope()))
-		}
-	}
-	slices.Sort(scopes)
-	gencache.DependOn(ctx, scopes...)
-	return nil
+// Refuse keeps the value that is being loaded from being stored, because of a query that cannot be tracked.
+func Refuse(collector *deps.Collector, cause error) {
+	collector.Untracked(fmt.Errorf("sqllog: a query cannot be tracked: %w", cause))
 }
