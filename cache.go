@@ -43,16 +43,18 @@ type Options[V any] struct {
 	// not expire together. It needs a TTL at least as long.
 	Jitter time.Duration
 
-	// Clone, if set, gives every caller its own copy of a value, the caller that loaded it included. Set stores a
-	// copy too. Callers may then change what they get.
+	// Shared turns copying off, for large values that nobody changes. The cache keeps the very value that it is given,
+	// and every caller gets that one. Appending to a slice in it counts as a change.
+	Shared bool
+	// Clone replaces the copying that [Cache] describes. It is called for each value that is stored, and for each caller.
 	Clone func(V) V
 	// Equal compares a cached value with its loader's, for [Verify] and [Config.VerifyRate]. The default is a deep
 	// comparison that takes times by their instant.
 	Equal func(a, b V) bool
 
-	// Size returns the bytes that a value holds. By default they are measured by following its strings, slices,
-	// maps and pointers, but not into what has a lock of its own, such as a client. Set it for values that point to
-	// something large and shared, or that changes. No map in a value is then read, and no pointer in a field followed.
+	// Size returns the bytes that a value holds. By default they are measured by following its strings, slices, maps
+	// and pointers. That leaves out what a lock guards, and guesses at the entries of a shared map. Set Size if those
+	// are large, or if other goroutines change what a value points to: its shared parts are then not read at all.
 	Size func(V) int64
 
 	// Remote is a second level, read after memory and before the loader.
@@ -85,6 +87,9 @@ func (o *Options[V]) check() error {
 	if _, grants := o.Remote.(Leaser); o.Lease > 0 && !grants {
 		errs = append(errs, fmt.Errorf("gencache: Options.Lease needs a Remote that can grant leases, and %T is no Leaser", o.Remote))
 	}
+	if o.Shared && o.Clone != nil {
+		errs = append(errs, errors.New("gencache: Options.Shared turns copying off, so there can be no Options.Clone"))
+	}
 	if o.StaleFor > 0 && o.LoadTimeout == 0 {
 		errs = append(errs, errors.New("gencache: Options.StaleFor needs a LoadTimeout to bound its refresh"))
 	}
@@ -94,15 +99,18 @@ func (o *Options[V]) check() error {
 	return errors.Join(errs...)
 }
 
-// A Cache is a named, typed view of a [Store]. It is safe for concurrent use. Its values are shared between
-// callers, so nobody may change one after storing or reading it, unless [Options.Clone] is set. Appending to a
-// slice in a value is safe: it always copies.
+// A Cache is a named, typed view of a [Store]. It is safe for concurrent use.
 //
-// The cache keeps its own copy of the strings, slices and maps that a value holds without a pointer in between. Behind
-// a pointer they stay the caller's, and must not lie over a buffer that is reused. A pointer is kept as it is, with two
-// exceptions, in which the cache keeps a pointer to a copy. One is a value from a bulk loader or [Cache.SetMulti],
-// since &rows[i] would keep all rows alive. The other is a pointer that leads to a slice with spare capacity in a map, or
-// to the start of a longer slice.
+// Values are the caller's own. The cache stores a copy, and each caller gets a copy: of the value's pointer, slices and
+// maps, and of what those hold, with its cycles and aliasing. A string or a flat struct has nothing to copy.
+//
+// These parts may be live objects. They are shared, the cache never writes to them, and [New] logs their names:
+//
+//   - behind a pointer in a struct's field, a type that has a map, a channel, a function or an interface in it;
+//   - a struct with a lock or an atomic, a struct with no exported field, and an error;
+//   - what unexported fields refer to, as after an assignment.
+//
+// [Options.Shared] turns copying off, and [Options.Clone] replaces it.
 type Cache[V any] engine.Cache[V]
 
 // New adds a cache to s. The name appears in [Stats], and identifies the cache across processes. A name that is in
@@ -122,7 +130,7 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 			TTL: o.TTL, NotFoundTTL: o.NotFoundTTL, Jitter: o.Jitter, Lease: o.Lease,
 			StaleFor: o.StaleFor, StaleIfError: o.StaleIfError, LoadTimeout: o.LoadTimeout,
 		},
-		Size: o.Size, Clone: o.Clone, Equal: o.Equal,
+		Size: o.Size, Shared: o.Shared, Clone: o.Clone, Equal: o.Equal,
 		Remote: o.Remote, Codec: o.Codec, Version: o.Version,
 	})
 	return (*Cache[V])(c), err

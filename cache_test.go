@@ -149,10 +149,23 @@ func TestDeleteDoesTheValidKeysAndReportsTheOthers(t *testing.T) {
 	wantMiss(t, cache, keyQ)
 }
 
-func TestValuesAreSharedNotCopied(t *testing.T) {
+func TestAValueIsTheCallersOwn(t *testing.T) {
 	store, _ := newCache(t)
-	pointers, stored := must(gencache.New(store, "pointers", gencache.Options[*Post]{})), &Post{}
-	require.NoError(t, pointers.Set(t.Context(), keyP, stored))
-	got, _ := pointers.Get(t.Context(), keyP)
+	posts := must(gencache.New(store, "posts", gencache.Options[*Post]{}))
+	given := &Post{Title: "stored"}
+	require.NoError(t, posts.Set(t.Context(), keyP, given))
+	given.Title = "changed by the writer"
+	got, _ := posts.Get(t.Context(), keyP)
+	got.Title = "changed by a reader"
+	got, _ = posts.Get(t.Context(), keyP)
+	require.Equal(t, "stored", got.Title)
+}
+
+func TestSharedTurnsCopyingOff(t *testing.T) {
+	store, _ := newCache(t)
+	posts := must(gencache.New(store, "posts", gencache.Options[*Post]{Shared: true}))
+	stored := &Post{}
+	require.NoError(t, posts.Set(t.Context(), keyP, stored))
+	got, _ := posts.Get(t.Context(), keyP)
 	require.Same(t, stored, got)
 }

@@ -42,7 +42,6 @@
 //
 // # What you have to do
 //
-//   - Treat cached values as read-only: callers share them.
 //   - If you touch by hand, do so after the commit, and take a generation before reading the data, afresh for each request.
 //   - In a loader, pass on the context that it was given. That is how a value inherits what its parts depend on.
 //   - Inside a database transaction, use [Bypass].

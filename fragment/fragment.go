@@ -79,7 +79,7 @@ func New(s *gencache.Store, name string, o Options) (*Renderer, error) {
 		}
 	}
 	c, err := gencache.New(s, name, gencache.Options[output]{
-		TTL: o.TTL, Remote: o.Remote, Version: o.Version, Size: output.size, Codec: outputCodec{},
+		TTL: o.TTL, Remote: o.Remote, Version: o.Version, Size: output.size, Shared: true, Codec: outputCodec{},
 	})
 	if err != nil {
 		return nil, err

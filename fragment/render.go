@@ -14,7 +14,6 @@ import (
 	"github.com/gencache/gencache/internal/engine/unfold"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
-	"github.com/gencache/gencache/internal/value/size"
 )
 
 // render is one walk through the partials of a document's page, or of a partial that is rendered at once.
@@ -49,7 +48,6 @@ func (x *render) resolve(ctx context.Context, page func(context.Context, io.Writ
 	x.walk.Expand = x.expand
 	x.walk.Label = func(c *call) (string, key.Key) { return c.name, key.Key(c.key) }
 	x.walk.Build = x.build
-	x.walk.Source = size.FromModule
 	x.walk.Variants = variantKeys{x}
 	x.walk.Same = x.sameVariants
 	l, err := (&body{render: x, template: true}).run(ctx, page)

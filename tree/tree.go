@@ -27,7 +27,7 @@ type Tree[N, V any] struct {
 	// [gencache.ForKey].
 	Children func(ctx context.Context, missed []N) ([][]N, error)
 	// Build returns a node's value, given those of its children in order. What it depends on applies to this node
-	// and its ancestors. The children's values are shared with the cache, so it must not change them.
+	// and its ancestors. The children's values are its own, as any caller's are.
 	Build func(ctx context.Context, node N, children []V) (V, error)
 }
 

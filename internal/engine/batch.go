@@ -9,7 +9,6 @@ import (
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
-	"github.com/gencache/gencache/internal/value/size"
 )
 
 // A Loader is the user's code as Run sees it. An error from any method ends the run.
@@ -83,10 +82,9 @@ type Batch[V any] struct {
 	batch
 	c *Cache[V]
 
-	ServeStale  bool        // an expired value answers an item, within StaleFor
-	Detached    bool        // remote calls go on when the context ends
-	Source      size.Source // of the values that it loads
-	ClaimsLater bool        // its caller cannot wait for a check, so claiming is left to Run
+	ServeStale  bool // an expired value answers an item, within StaleFor
+	Detached    bool // remote calls go on when the context ends
+	ClaimsLater bool // its caller cannot wait for a check, so claiming is left to Run
 	// Label returns the partial and the key by which the user knows an item. It is nil if that is the item's Key.
 	Label func(*Item[V]) (partial string, k key.Key)
 	// Variants is nil if every value is stored under its item's Key.

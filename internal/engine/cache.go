@@ -16,6 +16,7 @@ import (
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
 	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/value/clone"
 	"github.com/gencache/gencache/internal/value/codec"
 )
 
@@ -27,6 +28,7 @@ type Options[V any] struct {
 	Durations
 	Size    func(V) int64
 	Clone   func(V) V
+	Shared  bool
 	Equal   func(a, b V) bool
 	Remote  remote.Server // a remote.Leaser if Lease is set
 	Codec   codec.Codec[V]
@@ -61,6 +63,9 @@ type Cache[V any] struct {
 	core
 	size   func(V) int64
 	clone  func(V) V
+	cloner *clone.Cloner[V]
+	shared bool
+	copies bool // callers get copies, by clone or by cloner
 	equal  func(a, b V) bool
 	local  func(V) bool
 	format *remote.Format[V] // nil without a Remote
@@ -74,7 +79,11 @@ type Cache[V any] struct {
 
 // New adds a cache to s.
 func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
-	c := &Cache[V]{size: o.Size, clone: o.Clone, equal: o.Equal}
+	c := &Cache[V]{size: o.Size, clone: o.Clone, equal: o.Equal, cloner: clone.New[V](), shared: o.Shared}
+	if o.Clone != nil {
+		c.cloner = clone.NewShallow[V]()
+	}
+	c.copies = c.clone != nil || !c.shared && c.cloner.Copies()
 	c.core = core{store: s, name: strings.Clone(name), scope: touch.Hash(touch.CacheScope(name)), durations: o.Durations}
 	c.queries = o.Queries
 	c.local = o.Local
@@ -83,6 +92,7 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 			return nil, c.wrap(err)
 		}
 	}
+	c.logSharedParts()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -145,14 +155,6 @@ func (c *Cache[V]) Durations() *Durations { return &c.durations }
 
 // Callbacks orders the callbacks of each key.
 func (c *Cache[V]) Callbacks() *flight.Queue { return &c.callbacks }
-
-// ForCaller returns what a caller gets of a value that the cache shares.
-func (c *Cache[V]) ForCaller(v V, found bool) V {
-	if c.clone != nil && found {
-		return c.clone(v)
-	}
-	return v
-}
 
 // slot is the hash of k's identity in this cache: its place in memory, and the scope that Delete touches.
 func (c *core) slot(k *key.Key) uint64 { return k.Hash() ^ c.scope }

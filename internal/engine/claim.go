@@ -107,6 +107,7 @@ func (b *Batch[V]) answerFromMemory(it *Item[V], now *clock.Reading) bool {
 func (it *Item[V]) take(h *header) {
 	h.Hit()
 	it.outcome = outcome[V]{Value: entryOf[V](h).value, Found: h.found(), Loaded: validity.Loaded{Deps: h.deps()}}
+	it.shape = h.meta.shape
 	it.State = Done
 	it.lookup.hit = h
 }

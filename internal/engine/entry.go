@@ -12,6 +12,7 @@ import (
 	"github.com/gencache/gencache/internal/memory"
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/value/clone"
 	"github.com/gencache/gencache/internal/value/size"
 )
 
@@ -62,36 +63,13 @@ func (h *header) deps() deps.Deps {
 	return d
 }
 
-// uncountedBytes allows for the short strings that an Options.Size leaves out.
-const uncountedBytes = 256
-
-// adopt makes a value safe to share, and returns the bytes that it holds.
-func (c *Cache[V]) adopt(v *V, from size.Source) (bytes int64, err error) {
-	if c.clone != nil && from == size.FromCaller {
-		from = size.FromBatch // no caller sees the pointer that is kept, so it may be replaced
-	}
-	if c.size == nil {
-		return size.Adopt(v, from, c.store.memory.Limit()), nil
-	}
-	if p := c.guard("Options.Size", func() { bytes = c.size(*v) }); p != nil {
-		return 0, c.wrap(fmt.Errorf("Options.Size: %w", p))
-	}
-	if bytes < 0 {
-		return 0, c.wrap(fmt.Errorf("Options.Size: returned %d", bytes))
-	}
-	// What would take much more to copy than the user says it holds is shared with others, and must stay so.
-	size.Detach(v, from, 2*min(bytes, c.store.memory.Limit())+uncountedBytes)
-	size.Clip(v)
-	return bytes, nil
-}
-
 // newEntry returns the entry for an outcome, whose value it replaces with the copy that is kept. The entry must be
 // given to put or to discard.
 //
 // If the value cannot be kept, it returns why, and an entry that holds nothing, or nil if even that is too large.
-func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V], from size.Source) (e *entry[V], err error) {
+func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V]) (e *entry[V], err error) {
 	s := c.store
-	e = &entry[V]{value: o.Value}
+	e = new(entry[V])
 	e.Expires = o.Expires
 	e.LoadedAt = o.LoadedAt
 	e.SetAsOf(o.AsOf)
@@ -102,8 +80,9 @@ func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V], from size.Source) (e *ent
 	var valueBytes, metaBytes int64
 	if o.Found {
 		meta.kind = holdsValue
-		valueBytes, err = c.adopt(&e.value, from)
-		o.Value = e.value
+		valueBytes, err = c.adopt(o)
+		e.value = o.Value
+		meta.shape = o.shape
 	}
 	scopeBytes := o.Scopes.Retain(&c.counters.Bytes)
 	meta.scopeBytes = uint32(min(scopeBytes, memory.MaxCost))
@@ -157,6 +136,7 @@ type metadata struct {
 	hardExpiry  clock.Time // the deadline that StaleFor and StaleIfError do not extend
 	scopeBytes  uint32     // the part of the entry's cost that is for scopes which no other entry held before
 	kind        entryKind
+	shape       clone.Shape // of the value
 }
 
 type entryKind uint8
@@ -183,7 +163,7 @@ func (c *core) keyGroupOf(k *key.Key) (group *keyGroup, bytes int64) {
 	}
 	prefix.Kind = strings.Clone(prefix.Kind)
 	group = &keyGroup{cache: c, prefix: prefix}
-	group.plain = metadata{keyGroup: group, hardExpiry: clock.Never}
+	group.plain = metadata{keyGroup: group, hardExpiry: clock.Never, shape: clone.Tree}
 	if !first.CompareAndSwap(nil, group) {
 		second.Store(group)
 	}

@@ -112,7 +112,7 @@ func (b *Batch[V]) entryFor(it *Item[V], now clock.Time) (e *entry[V]) {
 	result := c.store.rules.MayStore(c.subject(it.entryKey(), it.Scopes), &it.Loaded, it.hardExpiry, now)
 	if result.Valid() {
 		var err error
-		if e, err = c.newEntry(it.entryKey(), &it.outcome, b.Source); e != nil {
+		if e, err = c.newEntry(it.entryKey(), &it.outcome); e != nil {
 			e.SetLoadTime(it.LoadTime)
 		}
 		if err == nil {
@@ -123,7 +123,7 @@ func (b *Batch[V]) entryFor(it *Item[V], now clock.Time) (e *entry[V]) {
 		}
 		result = validity.Result{Reason: event.TooLarge}
 	} else if it.Found && !it.Private() {
-		_, _ = c.adopt(&it.Value, b.Source) // waiters may still share it
+		_, _ = c.adopt(&it.outcome) // waiters may read it after its loader has reused it
 	}
 	if result.Reason == event.Untracked {
 		c.warnNotStored("one of its queries cannot be tracked", it.Restriction.Cause)

@@ -21,7 +21,7 @@ func (c *Cache[V]) Get(ctx context.Context, k *key.Key) (V, bool) {
 	}
 	it := &Item[V]{Key: *k}
 	r.peek(ctx, []*Item[V]{it})
-	return c.ForCaller(it.Value, it.Found), it.Found
+	return c.ForCaller(it), it.Found
 }
 
 // GetMulti is Get for one key per result, with one remote read.

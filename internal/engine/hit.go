@@ -132,7 +132,7 @@ func (r *Reader[V]) Hit(k *key.Key) (v V, found, ok bool) {
 		return v, false, false
 	}
 	c.counters.Hits.Add(1)
-	return c.ForCaller(entryOf[V](h).value, h.found()), h.found(), true
+	return c.hitForCaller(h), h.found(), true
 }
 
 // skipsMemory reports whether every key has to go through a Batch.
@@ -204,7 +204,7 @@ func Hits[V any, R ~Result[V]](r *Reader[V], keys []key.Key, results []R) (misse
 			missed |= 1 << i
 			continue
 		}
-		results[i] = R(Result[V]{c.ForCaller(entryOf[V](h).value, h.found()), h.found()})
+		results[i] = R(Result[V]{c.hitForCaller(h), h.found()})
 		count++
 	}
 	c.counters.Hits.Add(count)

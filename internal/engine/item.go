@@ -9,6 +9,7 @@ import (
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/value/clone"
 )
 
 // State is where an Item stands in its Batch.
@@ -83,8 +84,9 @@ type outcome[V any] struct {
 	Err   error
 	validity.Loaded
 
-	hardExpiry clock.Time // Expires without the cache's own TTL
-	imported   bool       // it came from the remote
+	hardExpiry clock.Time  // Expires without the cache's own TTL
+	shape      clone.Shape // of Value, if that is the cache's own copy
+	imported   bool        // it came from the remote
 }
 
 // progress is what a running call shows to callers that consider joining it.

@@ -104,7 +104,7 @@ func (m *Misses[V]) AddAll(keys []key.Key, missed uint64, start int) {
 func Fill[V any, R ~Result[V]](c *Cache[V], m *Misses[V], results []R) {
 	for _, a := range m.asked {
 		it := m.List[a.item]
-		results[a.position] = R(Result[V]{c.ForCaller(it.Value, it.Found), it.Found})
+		results[a.position] = R(Result[V]{c.ForCaller(it), it.Found})
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/validity/deps"
-	"github.com/gencache/gencache/internal/value/size"
 )
 
 // readRemote asks the remote, in one call, for the items that the batch would otherwise load.
@@ -120,7 +119,7 @@ func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
 	o.Value = record.Value
 	o.AsOf = asOf
 	// A value that is too large to keep still answers the item, unless there is no room even for its marker.
-	if it.entry, _ = c.newEntry(it.entryKey(), &o, size.FromCodec); it.entry == nil {
+	if it.entry, _ = c.newEntry(it.entryKey(), &o); it.entry == nil {
 		return
 	}
 	h := &it.entry.header

@@ -13,7 +13,6 @@ import (
 	"github.com/gencache/gencache/internal/memory"
 	"github.com/gencache/gencache/internal/validity/deps"
 	"github.com/gencache/gencache/internal/validity/touch"
-	"github.com/gencache/gencache/internal/value/size"
 )
 
 // Write is one value for Set.
@@ -38,12 +37,8 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 	}
 	var errs errorList
 	now := s.clock.Now()
-	from := size.FromCaller
-	if len(writes) > 1 {
-		from = size.FromBatch
-	}
 	for i := range writes {
-		errs.add(Numbered(c.prepare(&writes[i], from, now), i, len(writes)))
+		errs.add(Numbered(c.prepare(&writes[i], now), i, len(writes)))
 	}
 	announced, err := c.announce(ctx, writes)
 	errs.add(err)
@@ -64,7 +59,7 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 }
 
 // prepare checks a write and makes its entry. A key with an outdated generation is left out, and is no error.
-func (c *Cache[V]) prepare(w *Write[V], from size.Source, now clock.Time) (err error) {
+func (c *Cache[V]) prepare(w *Write[V], now clock.Time) (err error) {
 	switch {
 	case !w.Key.Valid():
 		return w.Key.Err()
@@ -73,14 +68,14 @@ func (c *Cache[V]) prepare(w *Write[V], from size.Source, now clock.Time) (err e
 	case !c.store.rules.Key(&w.Key).Valid():
 		return nil
 	}
-	o := outcome[V]{Value: c.ForCaller(w.Value, true), Found: true, hardExpiry: clock.Never}
+	o := outcome[V]{Value: w.Value, Found: true, hardExpiry: clock.Never}
 	o.Deps = deps.Deps{Scopes: c.store.sets.OfKey(&w.Key), Expires: clock.Never, LoadedAt: now}
 	if ttl := cmp.Or(w.TTL, c.durations.TTL); ttl > 0 {
 		o.Expires = now.Add(c.jittered(ttl))
 	}
 	c.noteVersion(&w.Key)
 	w.valid = true
-	w.entry, err = c.newEntry(&w.Key, &o, from)
+	w.entry, err = c.newEntry(&w.Key, &o)
 	return err
 }
 

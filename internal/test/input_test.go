@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/tree"
 )
 
 // borrowed returns text as a string over a buffer, as some web frameworks do, and a function that reuses the buffer.
@@ -132,90 +131,6 @@ func TestReusingABufferDoesNotChangeWhatOtherProcessesHear(t *testing.T) {
 		_, found = cleared.Get(t.Context(), keyP)
 		assert.False(t, found, "after Clear")
 	})
-}
-
-func withRoom() []string { return append(make([]string, 0, 8), "reader") }
-
-// requireSafeToAppend gets a value twice in each way that a cache shares one, and appends to a slice in both.
-func requireSafeToAppend[V any](t *testing.T, o gencache.Options[V], build func() V, slice func(V) []string) {
-	type cache = gencache.Cache[V]
-	load := func(context.Context) (V, error) { return build(), nil }
-	fetch := func(r *rig, c *cache, load func(context.Context) (V, error)) V {
-		v, err := c.Fetch(r.ctx, keyP, load)
-		assert.NoError(r, err)
-		return v
-	}
-	for name, getTwice := range map[string]func(*rig, *cache) (V, V){
-		"Fetch": func(r *rig, c *cache) (V, V) { return fetch(r, c, load), fetch(r, c, load) },
-		"Set": func(r *rig, c *cache) (V, V) {
-			given := build()
-			require.NoError(r, c.Set(r.ctx, keyP, given))
-			return given, fetch(r, c, load)
-		},
-		"FetchMulti": func(r *rig, c *cache) (V, V) {
-			results, err := gencache.FetchMulti(r.ctx, c, []int{1, 1}, rowKey, func(_ context.Context, _ []int, put func(int, V)) error {
-				put(1, build())
-				return nil
-			})
-			require.NoError(r, err)
-			return results[0].Value, results[1].Value
-		},
-		"a waiter for a value that is not stored": func(r *rig, c *cache) (first, second V) {
-			var wg sync.WaitGroup
-			expired := func(ctx context.Context) (V, error) {
-				time.Sleep(time.Second)
-				gencache.ExpireAt(ctx, time.Now())
-				return build(), nil
-			}
-			wg.Go(func() { first = fetch(r, c, expired) })
-			wg.Go(func() { second = fetch(r, c, expired) })
-			wg.Wait()
-			return first, second
-		},
-		"two parents in a tree": func(r *rig, c *cache) (V, V) {
-			var seen []V
-			_, err := tree.Tree[int, V]{
-				Key: rowKey,
-				Children: func(_ context.Context, missed []int) ([][]int, error) {
-					return [][][]int{1: {nil}, 2: {{0}, {0}}}[len(missed)], nil
-				},
-				Build: func(ctx context.Context, _ int, children []V) (V, error) {
-					seen = append(seen, children...)
-					return load(ctx)
-				},
-			}.Resolve(r.ctx, c, 1, 2)
-			require.NoError(r, err)
-			return seen[0], seen[1]
-		},
-	} {
-		onRig(t, textOptions{}, func(r *rig) {
-			first, second := getTwice(r, addCache(r, "lists", o))
-			mine := append(slice(first), "guest")
-			_ = append(slice(second), "admin")
-			assert.Equal(r, []string{"reader", "guest"}, mine, "%s of a %T", name, first)
-		})
-	}
-}
-
-func TestCallersThatAppendToOneValueDoNotOverwriteEachOther(t *testing.T) {
-	type (
-		user struct {
-			roles  []string
-			Groups map[string][]string
-		}
-		session struct{ User *user }
-	)
-	itself := func(s []string) []string { return s }
-	requireSafeToAppend(t, gencache.Options[[]string]{}, withRoom, itself)
-	requireSafeToAppend(t, gencache.Options[[]string]{Size: func([]string) int64 { return 0 }}, withRoom, itself)
-	requireSafeToAppend(t, gencache.Options[any]{}, func() any { return withRoom() }, func(v any) []string { return v.([]string) })
-
-	newUser := func() *user { return &user{withRoom(), map[string][]string{"a": withRoom()}} }
-	roles := func(u *user) []string { return u.roles }
-	requireSafeToAppend(t, gencache.Options[*user]{}, newUser, roles)
-	requireSafeToAppend(t, gencache.Options[*user]{Size: func(*user) int64 { return 100 }}, newUser, roles)
-	requireSafeToAppend(t, gencache.Options[session]{}, func() session { return session{newUser()} },
-		func(s session) []string { return s.User.Groups["a"] })
 }
 
 func TestCallersThatAppendToAValueFromTheRemoteDoNotOverwriteEachOther(t *testing.T) {

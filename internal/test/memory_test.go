@@ -232,7 +232,22 @@ func TestTheHeapStaysWithinAQuarterOverMaxBytes(t *testing.T) {
 			return r.under(gencache.Scope(fmt.Sprintf("%500d", i)), fmt.Sprintf("%500d", i)), true
 		})
 	})
-	t.Run("graphs", func(t *testing.T) {
+	t.Run("models", func(t *testing.T) {
+		type model struct {
+			Tags   []string
+			Fields map[string]any
+			Author *struct{ Name string }
+		}
+		requireHeapInBounds(t, func(_ *rig, i int) (gencache.Key, []*model) {
+			models := make([]*model, 5, 50)
+			for j := range models {
+				text := strings.Repeat("x", 2000)
+				models[j] = &model{[]string{text[:10]}, map[string]any{"body": text[:400*j]}, &struct{ Name string }{text[:20]}}
+			}
+			return rowKey(i), models
+		})
+	})
+	t.Run("graphs that are shared", func(t *testing.T) {
 		type node struct {
 			parent   *node
 			children []*node

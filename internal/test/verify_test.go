@@ -91,7 +91,7 @@ func TestAMismatchIsReportedWithoutItsValuesAndRemoved(t *testing.T) {
 
 func TestVerifyFindsACallerThatChangedASharedValue(t *testing.T) {
 	onRig(t, textOptions{}, func(r *rig) {
-		lists, mismatches := addCache(r, "lists", gencache.Options[[]int]{}), r.verifying()
+		lists, mismatches := addCache(r, "lists", gencache.Options[[]int]{Shared: true}), r.verifying()
 		for range 2 {
 			list, err := lists.Fetch(r.ctx, keyP, func(context.Context) ([]int, error) { return []int{1, 2}, nil })
 			require.NoError(r, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/task"
+	"github.com/gencache/gencache/internal/value/clone"
 )
 
 // A Batcher gathers the misses of concurrent callers into groups. Each group goes through the load path as one batch,
@@ -82,7 +83,7 @@ func (q *Batcher[R, V]) One(ctx context.Context, bulk *Bulk[R, V], record R) (v 
 	if err = q.fetch(r.Begin(ctx), bulk, []R{record}, items); err == nil {
 		err = notFoundUnless(items[0].Found)
 	}
-	return c.ForCaller(items[0].Value, items[0].Found), err
+	return c.ForCaller(items[0]), err
 }
 
 // fetch brings items to Done, and may replace some of them. Each item's Index is that of its record.
@@ -154,7 +155,7 @@ func (q *Batcher[R, V]) enqueue(b *engine.Batch[V], bulk *Bulk[R, V], name group
 				theirs.Key = it.Key.Clone()
 				theirs.Index = at
 				g.records = append(g.records, records[it.Index])
-				detach(&g.records[at]) // the group may outlive the caller
+				clone.Detach(&g.records[at]) // the group may outlive the caller
 			}
 			places = append(places, place{at, first})
 		}

@@ -9,13 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/task"
-	"github.com/gencache/gencache/internal/value/size"
+	"github.com/gencache/gencache/internal/value/clone"
 )
 
 var errNilLoader = errors.New("gencache: the loader is nil")
@@ -63,7 +62,7 @@ func (f *operation[V]) finishOne() (V, error) {
 	if err == nil {
 		err = notFoundUnless(it.Found)
 	}
-	return f.cache.ForCaller(it.Value, it.Found), err
+	return f.cache.ForCaller(it), err
 }
 
 // Async is One on another goroutine. It takes its place among the key's callers before it returns.
@@ -146,14 +145,11 @@ func (bulk Bulk[R, V]) fetch(b *engine.Batch[V], records []R, items []*engine.It
 		records = slices.Clone(records)
 		for _, it := range items {
 			it.Key = it.Key.Clone()
-			detach(&records[it.Index])
+			clone.Detach(&records[it.Index])
 		}
 	}
 	return bulk.start(b, records, items).finish()
 }
-
-// detach makes a record independent of buffers that its caller may reuse.
-func detach[R any](record *R) { size.Detach(record, size.FromCaller, math.MaxInt32) }
 
 func (bulk Bulk[R, V]) start(b *engine.Batch[V], records []R, items []*engine.Item[V]) *operation[V] {
 	bulk.configure(b, records)
@@ -161,7 +157,6 @@ func (bulk Bulk[R, V]) start(b *engine.Batch[V], records []R, items []*engine.It
 }
 
 func (bulk Bulk[R, V]) configure(b *engine.Batch[V], records []R) {
-	b.Source = size.FromBatch
 	if bulk.Label != nil {
 		b.Label = func(it *engine.Item[V]) (string, key.Key) { return "", bulk.Label(records[it.Index]) }
 	}

@@ -176,7 +176,6 @@ func (f *operation[V]) Answered(items []*engine.Item[V]) error {
 		w := &engine.Background{Refresh: true}
 		f.batch.AddCaller(w)
 		b := f.cache.BeginBackground(context.WithoutCancel(ctx), w)
-		b.Source = f.batch.Source
 		b.Label = f.batch.Label
 		start(f.cache, b, stale, f.loader).refresh()
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity/deps"
-	"github.com/gencache/gencache/internal/value/size"
 )
 
 // Past these limits a walk fails. They end a tree that grows for ever before it has taken all memory.
@@ -53,8 +52,6 @@ type Walk[N, V any] struct {
 	// key are sure to have one value. If not, each gets a node.
 	Variants engine.Variants[V]
 	Same     func(a, b N) bool
-	// Source says how much of a built value is copied when it is stored.
-	Source size.Source
 
 	cache *engine.Cache[V]
 	attempt[N, V]
@@ -152,7 +149,6 @@ func (w *Walk[N, V]) run() error {
 		w.batch.Label = func(it *engine.Item[V]) (string, key.Key) { return w.Label(w.RecordOf(it)) }
 	}
 	w.batch.Variants = w.Variants
-	w.batch.Source = w.Source
 	defer w.propagate()
 	err := w.batch.Run(w)
 	if err == nil && w.root.pending > 0 {
@@ -279,7 +275,7 @@ func itemsOf[N, V any](nodes []*Node[N, V]) []*engine.Item[V] {
 func (w *Walk[N, V]) values(nodes []*Node[N, V]) []V {
 	values := make([]V, len(nodes))
 	for i, n := range nodes {
-		values[i] = w.cache.ForCaller(n.Value, true)
+		values[i] = w.cache.ForCaller(n.Item)
 	}
 	return values
 }

@@ -21,6 +21,8 @@ type Struct struct {
 	Live bool
 	// Locked says that every field is guarded.
 	Locked bool
+	// Message says that it is a generated protobuf message.
+	Message bool
 }
 
 // A Field is a field of a struct.
@@ -39,10 +41,10 @@ func StructOf(t reflect.Type) *Struct {
 	}
 	guard := guardOf(t, map[reflect.Type]bool{})
 	s := &Struct{Live: guard != guardsNothing, Locked: guard == guardsAll}
-	message := t.NumField() > 0 && inProtobuf(t.Field(0).Type)
+	s.Message = t.NumField() > 0 && inProtobuf(t.Field(0).Type)
 	for i := range t.NumField() {
 		f := t.Field(i)
-		if f.Name == "_" || message && (f.Name == "state" || f.Name == "sizeCache") {
+		if f.Name == "_" || s.Message && (f.Name == "state" || f.Name == "sizeCache") {
 			continue
 		}
 		// An atomic is usually a mere counter. It is taken to guard only a map, since a race there ends the process.
