@@ -1,7 +1,7 @@
 // Package linearizable checks histories of real goroutines on one key with porcupine.
 //
 // The model is a register that may forget: a miss is always allowed, but a value that has been replaced or deleted
-// never comes back.
+// never comes back. With a database as the log, the model is the database's own row.
 package linearizable
 
 import (

@@ -114,7 +114,9 @@ func follow(t *testing.T, d *databases.Database, log *sqllog.Log) *process {
 func followWith(t *testing.T, d *databases.Database, log *sqllog.Log, config gencache.Config) *process {
 	t.Helper()
 	// With so long a MaxLag, only a touch can outdate an entry.
-	config.Log, config.MaxLag, config.RemoteTimeout = log, 2*time.Minute, patience
+	config.MaxLag = 2 * time.Minute
+	config.RemoteTimeout = patience
+	config.Log = cmp.Or[gencache.Log](config.Log, log)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	store, err := gencache.NewStore(config)
 	require.NoError(t, err)
