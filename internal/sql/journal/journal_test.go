@@ -115,6 +115,13 @@ func TestARestoreBeginsAnEpochHoweverFarTheLogHasGrownSince(t *testing.T) {
 	}
 }
 
+func TestANewProcessTellsAnEmptiedLogFromANewOne(t *testing.T) {
+	d := &database{}
+	assert.False(t, FollowsLoss(follow(t, d).at.Epoch))
+	d.log = nil
+	assert.True(t, FollowsLoss(follow(t, d).at.Epoch))
+}
+
 func TestAnAppendAfterARestoreIsInTheNewEpoch(t *testing.T) {
 	d := &database{}
 	f := follow(t, d)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 	"sync/atomic"
 
@@ -121,10 +122,18 @@ func (s *server) remember(known, head Mark) {
 	}
 }
 
-// restart ends the old epoch.
+// restart ends the old epoch, or begins the first.
 func (s *server) restart(ctx context.Context, old uint64) error {
 	if old == 0 && s.known().Epoch == 0 {
-		return s.outbox.Restart(ctx, old, NewEpoch(false), "", 0)
+		// A log that has only been emptied still has the fingerprint of its last epoch.
+		text, _, err := s.outbox.StoredFingerprint(ctx)
+		if err != nil {
+			return err
+		}
+		var stored storedFingerprint
+		if json.Unmarshal([]byte(text), &stored) != nil || stored.Epoch == 0 {
+			return s.outbox.Restart(ctx, old, NewEpoch(false), "", 0)
+		}
 	}
 	return s.outbox.Restart(ctx, old, NewEpoch(true), Lines(touch.Everything), 1)
 }

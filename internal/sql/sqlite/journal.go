@@ -285,19 +285,25 @@ func (s *storage) storeRetain(ctx context.Context) error {
 }
 
 // Append implements [journal.Storage].
-func (s *storage) Append(ctx context.Context, scopes []string) (last touch.Position, err error) {
-	err = sqlrun.RetryWhileBusy(ctx, Dialect{}, func() error {
-		return Dialect{}.Exclusive(ctx, s.DB, func(q sqlrun.Querier) error {
+func (s *storage) Append(ctx context.Context, scopes []string) (touch.Position, error) {
+	var st state
+	err := sqlrun.RetryWhileBusy(ctx, Dialect{}, func() error {
+		return Dialect{}.Exclusive(ctx, s.DB, func(q sqlrun.Querier) (err error) {
 			if err := s.settle(ctx, q); err != nil {
 				return err
 			}
 			if err := insertScopes(ctx, q, scopes...); err != nil {
 				return err
 			}
-			return q.QueryRowContext(ctx, `SELECT (SELECT nonce FROM gencache_log WHERE seq = 0), max(seq) FROM gencache_log`).Scan(&last.Epoch, &last.Seq)
+			st, err = s.readState(ctx, q)
+			return err
 		})
 	})
-	return last, err
+	if err != nil {
+		return touch.Position{}, err
+	}
+	s.remember(st) // the position has been given out, so it is a loss if the log goes back before it
+	return st.head.Position, nil
 }
 
 func insertScopes(ctx context.Context, q sqlrun.Querier, scopes ...string) error {
@@ -330,7 +336,7 @@ func (s *storage) settle(ctx context.Context, q sqlrun.Querier) error {
 		return err
 	}
 	if change.verdict == lost || s.wentBack(st) {
-		err = beginEpoch(ctx, q, st.head.Epoch != 0 || st.known.Epoch != 0)
+		err = beginEpoch(ctx, q, st.head.Epoch != 0 || st.known.Epoch != 0 || st.storedVersion.Valid)
 	} else {
 		err = logVersions(ctx, q, change)
 	}
