@@ -10,8 +10,23 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/pgxcache"
+	"github.com/gencache/gencache/sqlcache"
 	"github.com/gencache/gencache/sqllog"
 )
+
+func ExampleNew() {
+	ctx := context.Background()
+	pool := must(pgxcache.New(ctx, os.Getenv("DATABASE_URL"), sqlcache.Options{}))
+	defer pool.Close()
+	// Run the migrations here.
+	if err := pool.Install(ctx); err != nil {
+		fmt.Println("going on without the cache:", err)
+	}
+
+	var posts int
+	err := pool.QueryRow(ctx, "SELECT count(*) FROM posts WHERE author_id = $1", 7).Scan(&posts)
+	fmt.Println(posts, err)
+}
 
 func ExampleNewTracer() {
 	ctx := context.Background()

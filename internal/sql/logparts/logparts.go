@@ -7,6 +7,7 @@ import (
 	"github.com/gencache/gencache/internal/sql/catalog"
 	"github.com/gencache/gencache/internal/sql/install"
 	"github.com/gencache/gencache/internal/sql/journal"
+	"github.com/gencache/gencache/internal/sql/shapes"
 	"github.com/gencache/gencache/internal/sql/track"
 )
 
@@ -16,6 +17,9 @@ type Parts struct {
 	Journal   *journal.Journal
 	Installer *install.Installer
 	Tracker   *track.Tracker
+
+	// Shapes is what a cache of queries on this log has counted. It stays empty without one.
+	Shapes shapes.Table
 }
 
 // A Handle is embedded in a sqllog.Log. It adds no exported method, so only [Of] can open it.

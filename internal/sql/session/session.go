@@ -1,143 +1,252 @@
-// Package session follows the state of one connection: its settings, its temporary tables and its transaction.
+// Package session follows what the statements of a connection do: which tables they write, how they change its
+// settings, and where its transactions begin and end.
+//
+// It has two uses for that. It tells the process's [writers.Registry], so that the process sees its own writes at once.
+// And it decides whether a query's result may be cached, and then tells the running loaders what that depends on.
+//
+// A driver's adapter calls [Session.Track] and [Session.Start] before each statement, and [Session.Finish] when its rows
+// have been closed. Whatever is not understood counts as having done everything.
 package session
 
 import (
 	"context"
-	"encoding/json"
+	"database/sql/driver"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
 	"github.com/gencache/gencache/internal/sql/sqltext"
 	"github.com/gencache/gencache/internal/sql/track"
 	"github.com/gencache/gencache/internal/validity/deps"
 	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/validity/writers"
 )
 
-// A Session tracks the queries of one connection. It knows whether the connection leads to a replica, and which
-// schemas it searches. Like the connection, it is not safe for concurrent use.
+// A Session is the state of one connection. Like the connection, it is not safe for concurrent use.
 type Session struct {
-	tracker *track.Tracker
-	dialect catalog.Dialect
-	ask     func(ctx context.Context, query string) (string, error)
+	pool *Pool
+	ask  catalog.Ask
 
-	settings    catalog.Settings
-	askedUnder  *catalog.Catalog // when the settings were read; nil if they may have changed since
-	temporary   []string         // the temporary tables that the connection has made, in lower case
-	Transaction bool             // its statements have begun one
-	savepoint   string           // the savepoint that began it, on SQLite
+	settings *Settings    // nil if they have not been read since they may last have changed
+	tx       *transaction // nil if none is open
+	openRows int          // how many statements have started and not finished
+
+	// These are atomic for the sake of Close.
+	standing atomic.Int32               // pristine, changed or closed
+	open     atomic.Pointer[writers.Tx] // that of tx
+
+	hasState bool // it has changed its settings, or run code that may hold a lock
+	implicit bool // see [Settings.Implicit]
+
+	// These are MySQL's states that no query can show.
+	temporary       []string // the temporary tables that its statements have made, in lower case
+	hiddenTemporary bool     // a procedure may have made others since the connection was handed out
+	lockedTables    bool
+	nextIsolation   bool // SET TRANSACTION is waiting for its transaction
 }
 
-// New returns a session for one connection. The function ask runs a query on that connection, without tracking
-// it, and returns the text of its only row and column. It is called once for a connection to the primary, and before
-// each tracked query on a replica.
-func New(tracker *track.Tracker, ask func(ctx context.Context, query string) (string, error)) *Session {
-	return &Session{tracker: tracker, dialect: tracker.Catalogs.Dialect, ask: ask}
+// The standings of a session.
+const (
+	pristine = iota // its settings are those of a new connection
+	changed         // they may differ
+	closed
+)
+
+// NewSession returns the session of a new connection, on which ask runs queries without showing them to the session.
+func (p *Pool) NewSession(ask catalog.Ask) *Session {
+	return &Session{pool: p, ask: ask}
 }
 
-// Track must be called before each statement that the connection runs, with that statement's context. In a loader it
-// makes the value depend on what the statement reads. If the connection leads to a replica, the value also counts as
-// no newer than what that replica has applied.
-func (s *Session) Track(ctx context.Context, text string, inTransaction bool) {
-	s.Before(ctx, text, inTransaction)
-	s.After(text, true)
-}
-
-// Before is the first half of Track, for a caller that learns how the statement ended.
-func (s *Session) Before(ctx context.Context, text string, inTransaction bool) {
-	if collector := deps.From(ctx); collector != nil {
-		if err := s.declare(ctx, collector, text, inTransaction); err != nil {
+// Track makes the values that are being loaded depend on what st reads, or keeps them from being stored. If the
+// connection leads to a replica, they also count as no newer than what that has applied.
+func (s *Session) Track(ctx context.Context, st *Statement, args []driver.NamedValue) {
+	if st.command != noCommand && s.pool.CleanTransactions { // each query in the transaction answers for itself
+		return
+	}
+	for _, collector := range s.pool.writers.Loaders(ctx) {
+		if err := s.declare(ctx, collector, st, args); err != nil {
 			track.Refuse(collector, err)
 		}
 	}
 }
 
-func (s *Session) declare(ctx context.Context, collector *deps.Collector, text string, inTransaction bool) error {
-	c, err := s.tracker.Catalog(ctx, collector)
-	if err != nil {
-		return err
+// TrackExec is Track for a statement whose rows nobody reads. It gives a loader nothing to build a value from, so it
+// does not count against other loaders when its context is lost.
+func (s *Session) TrackExec(ctx context.Context, st *Statement, args []driver.NamedValue) {
+	if deps.From(ctx) != nil {
+		s.Track(ctx, st, args)
 	}
-	if inTransaction {
-		return errors.New("it runs in a transaction, whose snapshot may be old or may never commit")
-	}
-	if err := s.readSettings(ctx, c); err != nil {
-		return err
-	}
-	if s.settings.Unsafe != "" {
-		return errors.New("its connection has " + s.settings.Unsafe)
-	}
-	plan := s.tracker.Plan(c, text, s.settings.Path)
-	for _, name := range s.temporary {
-		if slices.Contains(plan.Tables, name) {
-			return fmt.Errorf("its connection has made a temporary table %q", name)
-		}
-	}
-	if err := plan.Declare(ctx, collector, nil); err != nil || s.settings.Server == c.Server {
-		return err
-	}
-	return s.declarePosition(ctx, c)
 }
 
-// readSettings asks the connection about itself. A new catalog may mean a new primary, so it asks again then.
-func (s *Session) readSettings(ctx context.Context, c *catalog.Catalog) error {
-	if s.askedUnder == c {
-		return nil
+var errReadsLast = errors.New("it asks about the statement before it")
+
+func (s *Session) declare(ctx context.Context, collector *deps.Collector, st *Statement, args []driver.NamedValue) error {
+	if err := s.Refusal(); err != nil {
+		return err
 	}
-	answer, err := s.ask(ctx, s.dialect.SessionQuery())
-	if err == nil {
-		s.settings = catalog.Settings{}
-		err = json.Unmarshal([]byte(answer), &s.settings)
+	c, err := s.pool.Tracker.Catalog(ctx, collector)
+	switch {
+	case err != nil:
+		return err
+	case st.command == begin:
+		return errInTransaction
+	case st.Text == "" && st.effects == anything:
+		return errors.New("its text cannot be seen")
+	case st.ReadsLast(): // a question to the connection would change the answer
+		return errReadsLast
+	case !st.isQuery:
+		// The same holds here, and the question would keep SET TRANSACTION from being its transaction's first statement.
+		if err := s.pool.Tracker.Plan(c, st.Text, c.Path).Err; err != nil {
+			return err
+		}
 	}
+	settings, err := s.admit(ctx, c, st)
 	if err != nil {
-		return fmt.Errorf("reading its connection's settings: %w", err)
+		return err
 	}
-	s.askedUnder = c
-	return nil
+	if err := s.pool.Plan(st, settings).Declare(ctx, collector, args); err != nil || settings.Server == c.Server {
+		return err
+	}
+	return s.declarePosition(ctx, collector, c)
 }
 
 // declarePosition reads the head of the log on a replica. The replica has every commit that is numbered up to there,
 // and will still have when the query runs.
-func (s *Session) declarePosition(ctx context.Context, c *catalog.Catalog) error {
+func (s *Session) declarePosition(ctx context.Context, collector *deps.Collector, c *catalog.Catalog) error {
+	if s.tx != nil { // if the head cannot be read, the error would abort the application's transaction
+		return errInTransaction
+	}
 	var head touch.Position
-	answer, err := s.ask(ctx, s.tracker.Journal.HeadQuery(c))
+	answer, err := s.ask(ctx, s.pool.Tracker.Journal.HeadQuery(c))
 	if err == nil {
 		_, err = fmt.Sscan(answer, &head.Epoch, &head.Seq)
 	}
 	if err != nil {
 		return fmt.Errorf("its connection is not to the log's primary, and gencache_log cannot be read there: %w", err)
 	}
-	deps.From(ctx).ReadAt(head)
+	collector.ReadAt(head)
 	return nil
 }
 
-// After notes what a statement has done to the connection's state.
-func (s *Session) After(text string, succeeded bool) {
-	if !sqltext.MayChangeSession(text, s.dialect.Traits().Syntax) {
+// A Run is a statement that has started.
+type Run struct {
+	statement *Statement
+	effects   effects
+	began     bool // no transaction was open before it
+}
+
+// Start is called before st is sent. Each call needs one of [Session.Finish] or [Session.Skip].
+func (s *Session) Start(st *Statement) Run {
+	e, tables := s.pool.resolve(st)
+	r := Run{statement: st, effects: e}
+	s.openRows++
+	if s.tx == nil && s.mayBegin(st, e) {
+		s.begin()
+		r.began = true
+	}
+	tx := s.tx
+	if tx == nil {
+		return r
+	}
+	tx.effects |= e
+	if e.has(writesAny) {
+		tx.WriteAll()
+	} else if e.has(writes) {
+		tx.Write(tables)
+	}
+	if e.has(writes | writesAny | locks | changesIsolation) {
+		tx.clean = false
+	}
+	return r
+}
+
+// Matters reports whether the session has to know when r ends, and how. If not, r may be finished at once.
+func (s *Session) Matters(r Run) bool {
+	return r.effects != 0 || r.statement.command != noCommand || s.tx != nil || s.pool.syntax == sqltext.SQLite
+}
+
+// Skip is called for a statement that was not sent after all.
+func (s *Session) Skip(r Run) {
+	s.openRows--
+	if r.began {
+		s.end(false)
+	}
+}
+
+// Finish is called when a statement has ended and its rows have been closed.
+func (s *Session) Finish(r Run, succeeded bool) {
+	s.openRows--
+	s.noteState(r, succeeded)
+	if r.effects.has(changesSchema) {
+		s.pool.writers.ChangedSchema()
+	} else if r.effects.has(writes | writesAny | locks) {
+		s.pool.writers.Wrote()
+	}
+	if succeeded {
+		s.succeed(r)
+	} else {
+		s.fail(r)
+	}
+	if s.tx != nil && r.effects.has(mayEnd) {
+		s.doubt()
+	}
+}
+
+// Fail is called when something other than a statement has failed, such as the preparing of one.
+func (s *Session) Fail() {
+	if s.pool.syntax == sqltext.Postgres {
+		s.fail(Run{statement: &Statement{}})
+	}
+}
+
+// noteState records what a statement has done to the connection, apart from its transaction.
+func (s *Session) noteState(r Run, succeeded bool) {
+	if r.effects.has(changesSession) {
+		s.changeSettings(r.statement.temporary)
+	}
+	if s.pool.syntax != sqltext.MySQL {
 		return
 	}
-	statements := sqltext.Statements(text, s.dialect.Traits().Syntax)
-	if !succeeded && len(statements) == 1 {
-		return
+	s.implicit = s.implicit || r.effects.has(changesAutocommit)
+	s.hiddenTemporary = s.hiddenTemporary || r.effects.has(hidesTemporary)
+	s.nextIsolation = s.nextIsolation || r.effects.has(changesIsolation)
+	switch r.statement.command {
+	case lockTables:
+		s.lockedTables = true
+	case unlockTables:
+		s.lockedTables = s.lockedTables && !succeeded
 	}
-	s.askedUnder = nil
-	for _, statement := range statements {
-		if name, ok := statement.TemporaryTable(); ok && !slices.Contains(s.temporary, strings.ToLower(name)) {
-			s.temporary = append(s.temporary, strings.ToLower(name))
-		}
-		first, last := statement.At(0), statement.At(len(statement)-1)
-		switch {
-		case statement.BeginsTransaction():
-			s.Transaction = true
-			s.savepoint = ""
-		case first.Is("savepoint") && !s.Transaction && s.dialect.Traits().SavepointBegins:
-			s.Transaction = true
-			s.savepoint = last.Text
-		case !succeeded: // it may not have come this far
-		case statement.EndsTransaction(), first.Is("release") && strings.EqualFold(last.Text, s.savepoint):
-			s.Transaction = false
-			s.savepoint = ""
-		}
+}
+
+// MayWait reports whether a query of this connection may wait for another connection's. It may not if that one could
+// be waiting for a lock of its own.
+func (s *Session) MayWait() bool { return s.tx == nil && !s.hasState }
+
+// Forget makes the session read its settings again, because a hook may have changed them.
+func (s *Session) Forget() { s.settings = nil }
+
+// Release is called when the connection goes back to its pool, where it may stay for long. A transaction that has
+// perhaps ended must not keep values from being served meanwhile. If Release fails, the connection has to be closed.
+func (s *Session) Release() error {
+	// Whoever gets the connection next cannot count on a temporary table in place of a real one.
+	s.hiddenTemporary = false
+	if s.tx == nil || !s.tx.doubtful || s.implicit && !s.tx.effects.has(writes|writesAny) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	return s.probe(ctx)
+}
+
+// Close is called when the connection has been closed, which rolls its transaction back. Unlike the other methods, it
+// may be called from any goroutine.
+func (s *Session) Close() {
+	if tx := s.open.Load(); tx != nil {
+		tx.End(false)
+	}
+	if s.standing.Swap(closed) == changed {
+		s.pool.changed.Add(-1)
 	}
 }

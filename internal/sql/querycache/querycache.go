@@ -1,0 +1,343 @@
+// Package querycache answers queries from a [gencache.Cache]. It is all that sqlcache and pgxcache have in common.
+//
+// It decides whether a query may be cached, makes its key, and records its rows. It has no load path of its own: a load
+// is the query itself, run on a tracked connection inside a Fetch, so the session tells the loader what it depends on.
+package querycache
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/engine/fetch"
+	"github.com/gencache/gencache/internal/event"
+	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/sql/catalog"
+	"github.com/gencache/gencache/internal/sql/session"
+	"github.com/gencache/gencache/internal/sql/shapes"
+	"github.com/gencache/gencache/internal/sql/track"
+)
+
+// Name is the name of the cache in its store.
+const Name = "sql"
+
+const (
+	// maxResultBytes is the most that is read ahead. A larger result streams, and is not kept.
+	maxResultBytes = 2 << 20
+	// patience is how long rows are read ahead after the first, unless callers are known to want them all.
+	patience = 250 * time.Millisecond
+	// cheapLoad is a generous round trip to a server nearby.
+	cheapLoad = 500 * time.Microsecond
+)
+
+// Options configure a [Cache].
+type Options struct {
+	Store  *gencache.Store
+	Pool   *session.Pool
+	Shapes *shapes.Table
+	Logger *slog.Logger
+
+	// MaxBytes is the store's.
+	MaxBytes int64
+	Remote   gencache.Remote
+	// Version keeps apart, in the remote, the results of drivers that give different values for the same rows.
+	Version string
+}
+
+// A Cache holds the results of one pool's queries. It is safe for concurrent use.
+type Cache[C Column] struct {
+	Options
+	results *engine.Cache[*Result[C]]
+
+	maxBytes   int64        // of a result
+	remoteTime atomic.Int64 // a moving average of how long a read of the remote takes
+	warned     atomic.Bool  // of a table that is not watched
+}
+
+// New adds a cache of results to a store.
+func New[C Column](o Options) (*Cache[C], error) {
+	// An entry may take an eighth of the store, and a result's spare capacity may double it.
+	c := &Cache[C]{Options: o, maxBytes: min(maxResultBytes, o.MaxBytes/20)}
+	var err error
+	c.results, err = engine.New((*engine.Store)(o.Store), Name, engine.Options[*Result[C]]{
+		Queries: true,
+		Shared:  true,
+		Size:    (*Result[C]).size,
+		Equal:   (*Result[C]).equal,
+		Remote:  o.Remote,
+		Codec:   resultCodec[C]{gencache.ExactCodec[sent[C]]()},
+		Version: o.Version,
+		Local:   func(r *Result[C]) bool { return c.isCheap(r.took) },
+	})
+	return c, err
+}
+
+// isCheap reports whether a load that took so long gains nothing from the remote.
+func (c *Cache[C]) isCheap(took time.Duration) bool {
+	return took < max(cheapLoad, 2*time.Duration(c.remoteTime.Load()))
+}
+
+// A Query is one call.
+type Query struct {
+	Statement *session.Statement
+	Args      []driver.NamedValue
+
+	// These are the other things on which a driver's values may depend.
+	Prepared bool
+	Options  []any
+
+	// Session is that of the connection. If it is nil, the query may run on any connection of the pool, and is cached
+	// only while those are all alike.
+	Session *session.Session
+}
+
+// A Source runs a query on a tracked connection.
+type Source[C Column] interface {
+	// Open sends the query. It returns the columns, and the session of the connection. After an error nothing is open.
+	Open(ctx context.Context) ([]C, *session.Session, error)
+	// Next reads a row, or returns [io.EOF]. The row's bytes are good until the next call.
+	Next(row []driver.Value) error
+	// Close ends the query.
+	Close() error
+}
+
+// ErrUnshareable is returned by a source's Open, with the query left open, if its columns cannot be recorded.
+var ErrUnshareable = errors.New("the driver gives a type that the cache does not know")
+
+// An Answer is the rows of a query, or the first of them.
+type Answer[C Column] struct {
+	// Result is nil if the query has not been run, and the caller has to run it.
+	Result *Result[C]
+	// Hit says that the source was not opened.
+	Hit bool
+	// Partial says that the source has more to give, or an error to report, and that the caller has to close it.
+	Partial bool
+	// Err is what the source gave in place of the row that follows Result.
+	Err error
+
+	shape *shapes.Shape
+}
+
+// Ended is called when the caller has read a partial answer to its end.
+func (a *Answer[C]) Ended() { a.shape.ReadToEnd.Store(true) }
+
+// Fetch answers a query from the cache, or else from source. The only error is that of the source's Open.
+func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answer[C], error) {
+	if !q.Statement.IsQuery() {
+		return Answer[C]{}, nil
+	}
+	start := time.Now()
+	_, text := q.Statement.Describe()
+	l := &load[C]{cache: c, source: source, shape: c.Shapes.Get(text)}
+	l.shape.Call()
+	id, err := c.admit(ctx, q, l)
+	if err != nil {
+		l.shape.Pass(err.Error())
+		return Answer[C]{}, nil
+	}
+
+	ctx = engine.WithTrace(ctx, l.observe)
+	if q.Session != nil && !q.Session.MayWait() {
+		ctx = engine.WithoutJoining(ctx)
+	}
+	if took := time.Duration(l.shape.LoadTime.Load()); c.Remote != nil && took > 0 && c.isCheap(took) {
+		ctx = engine.WithoutRemote(ctx)
+	}
+	k := key.Key(gencache.RecordKey("query", id))
+	result, err := fetch.One(ctx, c.results, &k, l.run)
+	switch {
+	case l.ran:
+		return l.answer, l.openErr
+	case err != nil:
+		// Another caller's load has failed or given up, or the store is closed. That caller's error may be about its own
+		// connection, so this one asks the database itself.
+		return Answer[C]{}, nil
+	}
+	l.shape.Hit(result.took - time.Since(start))
+	return Answer[C]{Result: result, Hit: true}, nil
+}
+
+// Reasons why a query goes straight to the database, apart from those of its session and its plan.
+var (
+	errBypassed     = errors.New("the cache is bypassed")
+	errNoCatalog    = errors.New("the catalog cannot be read")
+	errNotInstalled = errors.New("the log is not installed; call Install")
+	errNeverWatched = errors.New("it reads a table that is in Options.Except, is outside the search path, or cannot have triggers")
+	errNoSession    = errors.New("its connection's settings are not known")
+	errUsesAllow    = errors.New("it depends on what Options.Allow vouches for, which holds in loaders only")
+	errArgument     = errors.New("one of its arguments is too large, or of a type that is not understood")
+	errLeftAlone    = errors.New("its shape seldom hits")
+)
+
+// admit returns the key of a query that should go through the cache, and gives l the settings that are part of that key.
+func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte, err error) {
+	if c.results.Bypassed(ctx) {
+		return id, errBypassed
+	}
+	if q.Session != nil {
+		if err := q.Session.Refusal(); err != nil {
+			return id, err
+		}
+	}
+	current, err := c.Pool.Tracker.Catalog(ctx, nil)
+	if err != nil {
+		return id, errNoCatalog
+	}
+	if current.Version == 0 { // the store has warned of that
+		return id, errNotInstalled
+	}
+	if q.Session != nil {
+		if l.settings, err = q.Session.Admit(ctx, current, q.Statement); err != nil {
+			return id, err
+		}
+	} else if l.settings = c.Pool.Uniform(); l.settings == nil {
+		return id, errNoSession
+	}
+	plan := c.Pool.Plan(q.Statement, l.settings)
+	switch {
+	case errors.Is(plan.Err, track.ErrUnwatched):
+		return id, c.unwatched(current, plan)
+	case plan.Err != nil:
+		return id, plan.Err
+	case plan.UsesAllow:
+		return id, errUsesAllow
+	}
+	l.ordered = plan.Ordered
+	digest, _ := q.Statement.Describe()
+	id, ok := keyOf(digest, &l.settings.Key, q, plan.Lists)
+	if !ok {
+		return id, errArgument
+	}
+	if !l.shape.Worth(id[0]) {
+		return id, errLeftAlone
+	}
+	return id, nil
+}
+
+// unwatched returns the reason why a plan's tables are not all watched. It warns, once, if Install would mend that.
+func (c *Cache[C]) unwatched(current *catalog.Catalog, plan *track.Plan) error {
+	wanted := func(t *catalog.Table) bool { return t.IsView || len(t.Watchers()) > 0 }
+	for _, name := range plan.Tables {
+		if !slices.ContainsFunc(current.Tables[name], wanted) {
+			return errNeverWatched
+		}
+	}
+	if !c.warned.Load() && !c.warned.Swap(true) {
+		c.Logger.Warn("gencache: queries of tables that are not watched go to the database; call Install after the migrations",
+			"cause", plan.Err)
+	}
+	return plan.Err
+}
+
+// Installed is called after Install, so that a table that is made later gets a warning of its own.
+func (c *Cache[C]) Installed() { c.warned.Store(false) }
+
+// A load is one call's way through the cache. It runs on the caller's goroutine.
+type load[C Column] struct {
+	cache    *Cache[C]
+	source   Source[C]
+	shape    *shapes.Shape
+	settings *session.Settings // those in the key
+	ordered  bool
+
+	ran     bool
+	answer  Answer[C]
+	openErr error
+}
+
+// Reasons for giving a result up.
+var (
+	errTooLarge       = errors.New("its result is too large")
+	errTooSlow        = errors.New("its rows come slowly, and its callers do not read them all")
+	errSessionChanged = errors.New("its connection has other settings than the pool's first")
+)
+
+// run is the loader. It returns when the result is complete or has been given up, so no other caller ever waits for this
+// one to read its rows.
+func (l *load[C]) run(ctx context.Context) (*Result[C], error) {
+	l.ran = true
+	start := time.Now()
+	columns, s, err := l.source.Open(ctx)
+	if err != nil && !errors.Is(err, ErrUnshareable) {
+		l.openErr = err
+		return nil, err
+	}
+	r := newResult(columns)
+	r.ordered = l.ordered
+	l.answer = Answer[C]{Result: r, Partial: true, shape: l.shape}
+	if err == nil && !s.Has(l.settings) {
+		err = errSessionChanged
+	}
+	if err == nil {
+		err = l.readAhead(r)
+	}
+	switch {
+	case l.answer.Err != nil:
+		return nil, err
+	case errors.Is(err, errTooLarge), errors.Is(err, errTooSlow):
+		l.shape.Wasted(err.Error())
+		return nil, gencache.ErrNotFound // there is no result to keep, and nothing has failed
+	case err != nil:
+		l.shape.NotStored(err.Error())
+		return nil, gencache.ErrNotFound
+	}
+	l.answer.Partial = false
+	if l.answer.Err = l.source.Close(); l.answer.Err != nil {
+		return nil, l.answer.Err
+	}
+	r.took = time.Since(start)
+	l.shape.LoadTime.Store(int64(r.took))
+	return r, nil
+}
+
+// readAhead reads all rows into r, or says why it has stopped.
+func (l *load[C]) readAhead(r *Result[C]) error {
+	row := make([]driver.Value, len(r.Columns))
+	var firstRow time.Time
+	for {
+		if err := l.source.Next(row); err == io.EOF { //nolint:errorlint // database/sql compares it so, and a wrapped one is a lost connection
+			return nil
+		} else if err != nil {
+			l.answer.Err = err
+			return err
+		}
+		switch {
+		case !r.add(row):
+			return ErrUnshareable
+		case r.bytes > l.cache.maxBytes:
+			return errTooLarge
+		case r.Rows == 1:
+			firstRow = time.Now()
+		case time.Since(firstRow) > patience && !l.shape.ReadToEnd.Load():
+			return errTooSlow
+		}
+	}
+}
+
+// observe counts, for the shape, why the call has missed or its result was not stored.
+func (l *load[C]) observe(e event.Event) {
+	switch e.Kind {
+	case event.Miss:
+		l.shape.Miss(string(e.Reason), e.Reason == event.LogUnheard)
+		if e.Reason == event.Touched {
+			l.shape.Touched(e.Scope, l.cache.results.Store().LastColumns(e.Scope))
+		}
+	case event.NotStored:
+		if e.Err != nil {
+			l.shape.NotStored(e.Err.Error())
+		} else {
+			l.shape.NotStored(string(e.Reason))
+		}
+	case event.RemoteRead:
+		if average := &l.cache.remoteTime; e.Err == nil {
+			average.Add((int64(e.Duration) - average.Load()) / 16)
+		}
+	}
+}
