@@ -47,7 +47,7 @@ func (r *reader) readBuiltins(ctx context.Context) error {
 	catalog.SetBuiltins(r.Builtins, readOnly+harmless, catalog.NeverSafe)
 	catalog.AddBuiltins(r.Builtins, immutable, catalog.Keywords, stable)
 	r.Builtins["age"] = 2 // with one argument it counts from today
-	for _, read := range []func(context.Context) error{r.readFunctions, r.readComparisons, r.readPolicies} {
+	for _, read := range []func(context.Context) error{r.readFunctions, r.readComparisons} {
 		if err := read(ctx); err != nil {
 			return err
 		}
@@ -148,20 +148,6 @@ func (r *reader) readComparisons(ctx context.Context) error {
 				t.Columns[i].Collation = collation
 				t.Columns[i].IsEnum = isEnum
 				t.Columns[i].Unique = unique
-			}
-			return nil
-		})
-}
-
-// readPolicies reads the conditions of the policies that a query can meet, for any role.
-func (r *reader) readPolicies(ctx context.Context) error {
-	var oid int64
-	var condition string
-	return sqlrun.ForEachRow(ctx, r.q, withSchemas+`SELECT r.oid::bigint, coalesce(pg_get_expr(p.polqual, p.polrelid), '')
-		FROM relations r JOIN pg_policy p ON p.polrelid = r.oid WHERE r.relrowsecurity AND p.polcmd IN ('r', '*') AND p.polqual IS NOT NULL`,
-		r.named, []any{&oid, &condition}, func() error {
-			if t := r.ofOID[oid]; t != nil {
-				t.Policies = append(t.Policies, condition)
 			}
 			return nil
 		})

@@ -1,4 +1,8 @@
 // Package postgres has all that is particular to PostgreSQL.
+//
+// The triggers' functions are in the home schema, beside the application's tables, so that a dump of that schema
+// restores by itself. The log's tables and routines are in a schema of their own, where tools that walk the home do not
+// meet them. No statement leaves state in its session, so all of them work behind PgBouncer in transaction mode.
 package postgres
 
 import (
@@ -20,7 +24,7 @@ func (Dialect) Traits() catalog.Traits {
 		Syntax:            sqltext.Postgres,
 		BuiltinSchema:     "pg_catalog",
 		LogHasOwnSchema:   true,
-		LogPrivileges:     "the SELECT, INSERT, UPDATE and DELETE privileges on the gencache_ tables, and USAGE on the sequence gencache_checks",
+		LogPrivileges:     "the SELECT, INSERT, UPDATE and DELETE privileges on the gencache_ tables, and UPDATE on the sequences beside them",
 		TriggerPrivileges: "the TRIGGER privilege, and to own the table",
 	}
 }
@@ -32,7 +36,8 @@ func (Dialect) Classify(err error) sqlrun.Cause {
 		return sqlrun.Busy
 	case sqlrun.Mentions(err, "42501", "permission denied", "must be owner"):
 		return sqlrun.Denied
-	case sqlrun.Mentions(err, "42P01", "42883", `relation "`+catalog.ObjectPrefix):
+	case sqlrun.Mentions(err, "42P01", "42883", "3F000"),
+		sqlrun.Mentions(err, "does not exist") && sqlrun.Mentions(err, "."+catalog.ObjectPrefix, `schema "`+catalog.ObjectPrefix):
 		return sqlrun.Missing
 	case sqlrun.Mentions(err, "during recovery", "read-only"):
 		return sqlrun.ReadOnly
@@ -56,9 +61,4 @@ func (Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 		return errors.New("the log's pool leads to a replica, and must lead to the primary")
 	}
 	return nil
-}
-
-// SchemasWithTriggers returns none, because a trigger goes with its function.
-func (Dialect) SchemasWithTriggers(context.Context, sqlrun.Querier) ([]string, error) {
-	return nil, nil
 }

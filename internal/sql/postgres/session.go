@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
-	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
 // SessionQuery names the settings that can change a result, because reading all of pg_settings takes a millisecond. A
@@ -33,9 +32,4 @@ func (Dialect) InTransaction(ctx context.Context, ask catalog.Ask) (bool, error)
 	}
 	answer, err := ask(ctx, `SELECT current_setting('gencache.in_transaction', true)`)
 	return answer == "yes", err
-}
-
-// HeadQuery implements [journal.Dialect].
-func (Dialect) HeadQuery(c *catalog.Catalog) string {
-	return `SELECT epoch || ' ' || seq FROM ` + sqlrun.Qualify(`"`, c.LogSchema, "gencache_log") + ` ORDER BY id DESC LIMIT 1`
 }
