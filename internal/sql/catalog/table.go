@@ -37,11 +37,11 @@ type Column struct {
 	TypeName string
 	Kind     Kind
 	Indexed  bool // it is in the primary key or a foreign key, or leads an index
-	Unique   bool // it is the whole of the primary key or of a unique index
+	Unique   bool // it is the primary key, or has a unique index; this only decides which proof is used
 	IsRowID  bool // it is the INTEGER PRIMARY KEY of an SQLite table that has a rowid
 
 	IsEnum    bool
-	Collation string // of a LooseText column; two that have the same name here compare alike
+	Collation string // empty if texts that it takes for equal always have one spelling
 
 	Generated string   // the expression of a generated column
 	Virtual   bool     // it is computed when it is read, so triggers leave it out

@@ -153,11 +153,15 @@ var (
 var unescape = strings.NewReplacer(`\'`, `'`, `\\`, `\`)
 
 func (r *reader) readColumns(ctx context.Context, schema string) error {
-	var tableName, name, base, typeName, collation, extra, generated string
+	var tableName, name, base, typeName, collation, extra, generated, key string
 	return r.each(ctx, schema, `SELECT table_name, column_name, data_type, column_type, COALESCE(collation_name, ''), COALESCE(extra, ''),
-		COALESCE(generation_expression, '') FROM information_schema.columns WHERE table_schema = {schema} ORDER BY table_name, ordinal_position`,
-		[]*string{&tableName, &name, &base, &typeName, &collation, &extra, &generated}, func() {
+		COALESCE(generation_expression, ''), column_key FROM information_schema.columns
+		WHERE table_schema = {schema} ORDER BY table_name, ordinal_position`,
+		[]*string{&tableName, &name, &base, &typeName, &collation, &extra, &generated, &key}, func() {
 			col := catalog.Column{Name: name, TypeName: typeName, Kind: kinds[base]}
+			col.Unique = key == "PRI" || key == "UNI"
+			col.IsEnum = base == "enum"
+			col.Collation = collation
 			col.Generated = generated
 			if !r.isMariaDB {
 				col.Generated = unescape.Replace(generated)
@@ -249,7 +253,7 @@ func (r *reader) readFunctions(ctx context.Context, schema string) error {
 				return
 			}
 			key := strings.ToLower(name)
-			r.Functions[key] = append(r.Functions[key], catalog.Function{Schema: schema, Body: body})
+			r.Functions[key] = append(r.Functions[key], catalog.Function{Schema: schema, Name: name, Body: body})
 		})
 }
 

@@ -135,7 +135,7 @@ func (r *reader) readComparisons(ctx context.Context) error {
 	var oid int64
 	var name, collation string
 	var isEnum, unique bool
-	return sqlrun.ForEachRow(ctx, r.q, withSchemas+`SELECT r.oid::bigint, a.attname::text, concat(t.typname = 'citext', a.attcollation), t.typtype = 'e',
+	return sqlrun.ForEachRow(ctx, r.q, withSchemas+`SELECT r.oid::bigint, a.attname::text, concat(CASE WHEN t.oid >= 16384 THEN t.oid END, '/', a.attcollation), t.typtype = 'e',
 			EXISTS (SELECT FROM pg_index i WHERE i.indrelid = r.oid AND i.indisunique AND i.indnkeyatts = 1 AND i.indkey[0] = a.attnum)
 		FROM relations r JOIN pg_attribute a ON a.attrelid = r.oid AND a.attnum > 0 AND NOT a.attisdropped JOIN pg_type t ON t.oid = a.atttypid
 		WHERE r.relkind IN ('r', 'p')`,
@@ -145,9 +145,12 @@ func (r *reader) readComparisons(ctx context.Context) error {
 				return nil
 			}
 			if i := slices.IndexFunc(t.Columns, func(col catalog.Column) bool { return col.Name == name }); i >= 0 {
-				t.Columns[i].Collation = collation
-				t.Columns[i].IsEnum = isEnum
-				t.Columns[i].Unique = unique
+				col := &t.Columns[i]
+				col.IsEnum = isEnum
+				col.Unique = unique
+				if col.Kind == catalog.LooseText {
+					col.Collation = collation
+				}
 			}
 			return nil
 		})

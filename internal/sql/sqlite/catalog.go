@@ -51,6 +51,9 @@ func (d Dialect) ReadCatalog(ctx context.Context, q sqlrun.Querier, _ []string) 
 			return nil, err
 		}
 	}
+	for _, t := range r.tables {
+		t.describeColumns()
+	}
 	r.Complete = r.trims && r.HasTables("gencache_log", "gencache_catalog", "gencache_version")
 	if r.HasTables("gencache_version") {
 		r.Version, err = d.ReadVersion(ctx, q)
@@ -163,7 +166,7 @@ func (t *table) readClause(column, definition string, clause sqltext.Tokens) (ge
 			collation := sqltext.Lower(clause.At(i + 1).Text)
 			t.collations[column] = collation
 			// A trigger that reads the table would fail in a program that lacks the collation, such as the shell.
-			t.coarse = t.coarse || !slices.Contains([]string{"binary", "nocase", "rtrim"}, collation)
+			t.coarse = t.coarse || !slices.Contains(ownCollations, collation)
 		case clause[i].Is("("):
 			_, next := clause.List(i)
 			if clause[i-1].Is("as") {
@@ -220,6 +223,23 @@ func (t *table) column(name string) *catalog.Column {
 	}
 	return nil
 }
+
+// describeColumns tells the catalog what a proof has to know about the columns.
+func (t *table) describeColumns() {
+	for i := range t.Columns {
+		col := &t.Columns[i]
+		col.IsRowID = col.Name == t.rowIDAlias && t.rowIDAlias != ""
+		col.Unique = col.IsRowID || slices.ContainsFunc(t.uniques, func(index *uniqueIndex) bool {
+			return len(index.terms) == 1 && index.terms[0].column.String == col.Name
+		})
+		if collation := t.collations[col.Name]; !slices.Contains(ownCollations, collation) {
+			col.Collation = collation
+		}
+	}
+}
+
+// ownCollations are SQLite's own. Texts that are equal under one of them have one spelling.
+var ownCollations = []string{"binary", "nocase", "rtrim"}
 
 func (t *table) markIndexed(name string) {
 	if col := t.column(name); col != nil {

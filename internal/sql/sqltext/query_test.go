@@ -111,3 +111,101 @@ func TestCallsComeWithTheirNumberOfArguments(t *testing.T) {
 		{Name{"", "current_date"}, 0, true}, {Name{"", "now"}, 0, true}, {Name{"", "t"}, 1, false},
 	}, query.Calls)
 }
+
+func TestANameIsNeverTakenForAKeyword(t *testing.T) {
+	for syntax, cases := range map[Syntax]map[string]string{
+		Postgres: {
+			`SELECT 1 FROM a JOIN b ON b.x = @group, c`:             "a b c",
+			`SELECT @from, @into FROM a`:                            "a",
+			`SELECT id AS from, n AS update FROM a`:                 "a",
+			`SELECT 1 AS as FROM a`:                                 "a",
+			`SELECT a.as FROM a`:                                    "a",
+			`SELECT trim(both (n) from n) FROM a`:                   "a",
+			`SELECT $1FROM a`:                                       "a",
+			`SELECT 1 FROM a` + strings.Repeat("b", 61) + "é" + "c": "a" + strings.Repeat("b", 61),
+		},
+		MySQL:  {`SELECT .1FROM a`: "a", `SELECT a.1from FROM a`: "a"},
+		SQLite: {"SELECT x \uFEFFFROM a": "a", "SELECT 1 FROM a\x00, b": "a", `SELECT 1 FROM 'main'.'a'`: "main.a"},
+	} {
+		for text, want := range cases {
+			assert.Equal(t, want, tablesOf(t, text, syntax), text)
+		}
+	}
+}
+
+func TestAQueryThatLocksIsRefused(t *testing.T) {
+	for _, clause := range []string{"FOR UPDATE", "for share", "FOR NO KEY UPDATE OF a NOWAIT", "FOR KEY SHARE", "LOCK IN SHARE MODE"} {
+		for _, syntax := range syntaxes {
+			_, err := Parse(`SELECT 1 FROM (SELECT share FROM a `+clause+`) s`, syntax)
+			assert.ErrorContains(t, err, "locks", clause)
+		}
+	}
+}
+
+func TestAWithQueryHidesATableOnlyWhereItIsVisible(t *testing.T) {
+	for text, want := range map[string][]bool{
+		`WITH a AS (SELECT 1 FROM a) SELECT 1 FROM a, s.a`:                                                             {false, true, false},
+		`WITH a AS (TABLE b), b (x) AS NOT MATERIALIZED (TABLE a) TABLE b`:                                             {false, true, true},
+		`WITH RECURSIVE a AS (TABLE b), b AS (TABLE b) TABLE a`:                                                        {true, true, true},
+		`WITH RECURSIVE a AS (TABLE a) SEARCH DEPTH FIRST BY x, y SET o CYCLE x SET c USING p, b AS (TABLE c) TABLE b`: {true, false, true},
+		`SELECT 1 FROM (WITH a AS (SELECT 1) TABLE a) s, a`:                                                            {true, false},
+		`WITH "A" AS (SELECT 1) TABLE a`:                                                                               {false},
+		`WITH a AS (SELECT 1) TABLE a; TABLE a`:                                                                        {true, false},
+	} {
+		query, err := Parse(text, Postgres)
+		require.NoError(t, err, text)
+		var got []bool
+		for _, m := range query.Tables {
+			got = append(got, m.IsWith)
+		}
+		assert.Equal(t, want, got, text)
+	}
+}
+
+func TestTextsThatPostgresReadsAsThePresentTime(t *testing.T) {
+	for text, want := range map[string]string{
+		"now": "now", " NOW() ": "now", "[now,)": "now", "today UTC": "today", "tomorrow 9:00 am": "tomorrow",
+		"{2001-01-01,yesterday}": "yesterday", "Monday today at 9:00 pm America/New_York": "today", `{"due":"now"}`: "now",
+		`(1,"some more words",now)`: "now", "today+02": "today",
+
+		"": "", "snow": "", "nowhere": "", "todays": "", "2001-01-01": "", "what is new today": "", "from notes, now()": "",
+	} {
+		assert.Equal(t, want, RelativeTime(text, Postgres), text)
+	}
+}
+
+func TestAShapeHasNoValues(t *testing.T) {
+	for syntax, cases := range map[Syntax]map[string]string{
+		Postgres: {
+			"-- name: Get\nSELECT  \"a\".b\n FROM a /* 7 */ WHERE x = $1 AND y = 'it''s' LIMIT 10;": `SELECT "a".b FROM a WHERE x = ? AND y = ? LIMIT ?`,
+			`SELECT 1 WHERE x IN ($1,$2, 3) AND y IN (-4) AND z = ANY (ARRAY[$a$ b $a$])`:           `SELECT ? WHERE x IN (...) AND y IN (...) AND z = ANY (ARRAY[...])`,
+			`SELECT f(-1.5e3, 0x1F), a - 1, b IN (c, 2)`:                                            `SELECT f(?, ?), a - ?, b IN (c, ?)`,
+			`SELECT 'secret`: `SELECT ...`,
+		},
+		MySQL:  {"SELECT `a` WHERE b = \"secret\" AND c = 0xABCD": "SELECT `a` WHERE b = ? AND c = ?"},
+		SQLite: {`SELECT "a" WHERE b = "secret" AND c = "d"."e"`: `SELECT "a" WHERE b = ? AND c = "d"."e"`},
+	} {
+		for text, want := range cases {
+			assert.Equal(t, want, Shape(text, syntax))
+		}
+	}
+}
+
+func TestAListIsARunOfArgumentsThatStandNowhereElse(t *testing.T) {
+	for _, c := range []struct {
+		syntax Syntax
+		where  string
+		want   [][2]int
+	}{
+		{MySQL, `a = ? AND b IN (?, ?, ?) AND c NOT IN (?,?) AND d IN (?)`, [][2]int{{1, 4}, {4, 6}}},
+		{MySQL, `a IN (?, ? + 1, ?) AND field(a, ?, ?)`, nil},
+		{Postgres, `a IN ($2, $3) AND b = $1`, [][2]int{{1, 3}}},
+		{Postgres, `a IN ($1, $2) ORDER BY a = $1`, nil},
+		{SQLite, `a IN (?, ?) AND b = ?1`, nil},
+		{SQLite, `a IN (:x, :y)`, nil},
+	} {
+		query, err := Parse(`SELECT 1 FROM t WHERE `+c.where, c.syntax)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, query.Lists, c.where)
+	}
+}

@@ -140,7 +140,7 @@ func (pl *planner) mention(m sqltext.Mention, at place) *catalog.Table {
 	case at.immutable:
 		pl.fail(at, fmt.Errorf("it is declared immutable, but reads %q", m.Name))
 		return nil
-	case t == nil && at.vouched: // a variable, or one of the server's own tables, which describe the session
+	case t == nil && at.vouched && (isServers(m.Name) || pl.mayBeVariable(m.Name, at)):
 		return nil
 	case t == nil:
 		pl.tables[strings.ToLower(m.Name.Name)] = true
@@ -164,6 +164,19 @@ func (pl *planner) mention(m sqltext.Mention, at place) *catalog.Table {
 		return nil
 	}
 	return t
+}
+
+// isServers reports whether a name is that of one of the server's own tables, which describe the session.
+func isServers(name sqltext.Name) bool {
+	return strings.HasPrefix(name.String(), "pg_") || strings.EqualFold(name.Schema, "information_schema")
+}
+
+// mayBeVariable reports whether a name that is not in the catalog is sure to be no table, such as that of a cursor.
+func (pl *planner) mayBeVariable(name sqltext.Name, at place) bool {
+	isUnread := func(schema string) bool {
+		return !slices.Contains(pl.catalog.Schemas, schema) && schema != "" && schema != "$user" && !strings.HasPrefix(schema, "pg_")
+	}
+	return at.function && name.Schema == "" && !slices.ContainsFunc(at.path, isUnread)
 }
 
 // findWatch returns the watch that reports every change to t: its own, or that of a table which it is a part of.

@@ -132,7 +132,7 @@ func (pr *prover) equality(b *sqltext.Block, e sqltext.Equality) {
 
 // compareAlike reports whether two columns that equal each other also equal the same values.
 func compareAlike(a, b *catalog.Column) bool {
-	return a.Kind == b.Kind && a.IsEnum == b.IsEnum && (a.Kind != catalog.LooseText || a.Collation == b.Collation)
+	return a.Kind == b.Kind && a.IsEnum == b.IsEnum && a.Collation == b.Collation
 }
 
 // outside stands for a source of an outer block, which no equality narrows.
