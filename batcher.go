@@ -21,7 +21,8 @@ type BatchOptions struct {
 	// Partition names the callers that may share a batch and its values, such as those of one tenant. The loader then
 	// sees the values of one such caller's context. Without Partition it sees none.
 	//
-	// Each partition has its own entry for a key, which only this batcher reads. [Cache.Delete] reaches them all.
+	// Each partition has its own entry for a key, which only this batcher reads. [Cache.Delete] reaches them all,
+	// and so does a [Cache.Set] of a key without a version.
 	Partition func(context.Context) string
 }
 
@@ -52,6 +53,9 @@ func NewBatcher[R, V any](c *Cache[V], key func(R) Key, load func(ctx context.Co
 	b.groups.MaxKeys = cmp.Or(o.MaxKeys, 1000)
 	b.groups.KeepValues = o.Partition != nil
 	b.bulk = fetch.Bulk[R, V]{Cache: c.inner(), Key: innerKeys(key), Batcher: &b.groups}
+	if b.partition != nil {
+		c.inner().NoteParts() // so that a Set reaches every partition too
+	}
 	b.bulk.Load = func(ctx context.Context, missing []R, put func(R, V)) error {
 		if b.partition != nil { // so that deleting the plain key outdates every partition's entry
 			for _, r := range missing {

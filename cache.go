@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/gencache/gencache/internal/engine"
@@ -34,7 +35,8 @@ type Options[V any] struct {
 	// It needs TTL and LoadTimeout. A value that was touched is never served.
 	StaleFor time.Duration
 	// StaleIfError lets a fetch return a value for this long after its TTL, if the load fails or the caller's
-	// deadline passes. It needs TTL. A value that was touched is never served.
+	// deadline passes. It needs TTL. A value that was touched is never served, nor one whose loader now returns
+	// [database/sql.ErrNoRows].
 	StaleIfError time.Duration
 	// LoadTimeout, if positive, runs each load on its own goroutine for up to this long, even when all its callers
 	// have left. The loader's context keeps the values of the caller's.
@@ -57,7 +59,9 @@ type Options[V any] struct {
 	// are large, or if other goroutines change what a value points to: its shared parts are then not read at all.
 	Size func(V) int64
 
-	// Remote is a second level, read after memory and before the loader.
+	// Remote is a second level, read after memory and before the loader. It means that there are other processes. So
+	// without a [Config.Log], every cache of the store keeps a value in memory for [Config.MaxLag] only, unless its key
+	// has a record version and it depends on nothing else.
 	Remote Remote
 	// Codec encodes values for Remote. By default strings and bytes go as they are, and all else as JSON; [New] then
 	// refuses a type that JSON would always change. A value that it would change is not shared, and a warning names
@@ -131,9 +135,27 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 			StaleFor: o.StaleFor, StaleIfError: o.StaleIfError, LoadTimeout: o.LoadTimeout,
 		},
 		Size: o.Size, Shared: o.Shared, Clone: o.Clone, Equal: o.Equal,
-		Remote: o.Remote, Codec: o.Codec, Version: o.Version,
+		Remote: o.Remote, Codec: o.Codec, Version: o.Version, KeyOf: keyOfRecord[V](),
 	})
 	return (*Cache[V])(c), err
+}
+
+// keyOfRecord returns the function that gives a value's own key, or nil if a V is never a Record.
+func keyOfRecord[V any]() func(V) key.Key {
+	switch t := reflect.TypeFor[V](); {
+	case t == reflect.TypeFor[Key]():
+		return nil // a cached key is a value, and does not describe itself
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[Record]()):
+		return func(v V) key.Key { return key.Key(any(&v).(Record).CacheKey()) }
+	case t.Implements(reflect.TypeFor[Record]()), t.Kind() == reflect.Interface:
+		return func(v V) (k key.Key) {
+			if record, ok := any(v).(Record); ok {
+				k = key.Key(record.CacheKey())
+			}
+			return k
+		}
+	}
+	return nil
 }
 
 // Get returns the fresh value stored under k, from memory or else from the [Remote]. A hit in memory allocates
@@ -141,7 +163,11 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 func (c *Cache[V]) Get(ctx context.Context, k Key) (V, bool) { return c.inner().Get(ctx, k.inner()) }
 
 // Set stores v under k. It can be read at once, and a load of k that is running will not replace it. Under a key
-// whose generation is outdated, Set does nothing.
+// whose generation is outdated, or whose version is too recent (see [Key.At]), Set does nothing.
+//
+// If k has no record version, Set also outdates the old value in other processes, and the values that were built from
+// it. In a cache whose loaders have made tracked queries, Set acts as Delete, because no write to the database would
+// outdate v.
 //
 // A value over an eighth of [Config.MaxBytes] gets [ErrTooLarge], and the key's previous value is gone. After an
 // error from the [Codec], the [Remote] or the [Log], the write still holds in this process.
@@ -150,21 +176,22 @@ func (c *Cache[V]) Set(ctx context.Context, k Key, v V) error {
 }
 
 // Delete removes every version of the keys' identities, including those that are being loaded. It does the valid
-// keys and reports the others. Values that were built from the deleted ones stay; [Store.Touch] reaches those.
-// Other processes follow as they do a touch.
+// keys and reports the others. Values that were built from them are outdated too, unless they read a key with a record
+// version. Other processes follow as they do a touch. After an error it holds in this process, and is sent again.
 func (c *Cache[V]) Delete(ctx context.Context, keys ...Key) error {
 	return c.inner().Delete(ctx, len(keys), func(i int) *key.Key { return keys[i].inner() })
 }
 
-// Clear outdates every entry of the cache, in constant time. With a [Remote] and no [Log] it does nothing and
-// returns [errors.ErrUnsupported]. Other processes follow as they do a touch.
+// Clear outdates every entry of the cache, in constant time, and what was built from them as Delete does. With a
+// [Remote] and no [Log] it does nothing and returns [errors.ErrUnsupported]. Other processes follow as they do a touch.
 func (c *Cache[V]) Clear(ctx context.Context) error { return c.inner().Clear(ctx) }
 
 // Fetch returns the value for k. On a miss it calls load and stores the result; concurrent callers share one load,
 // and each follows its own context.
 //
 // load says "no such record" with [ErrNotFound]. Its other errors are returned and never cached. It must pass its
-// context on to whatever it fetches, so that its value inherits their generations and deadlines.
+// context on to whatever it fetches, so that its value inherits their generations and deadlines. If it gives the
+// [Record] that k names at another version, that is returned and not stored.
 func (c *Cache[V]) Fetch(ctx context.Context, k Key, load func(context.Context) (V, error)) (V, error) {
 	return fetch.One(ctx, c.inner(), k.inner(), load)
 }

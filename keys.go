@@ -88,6 +88,9 @@ func CollectionKey[R Record](owner Key, members []R) Key {
 
 // At returns k with updatedAt added to its version, to the nanosecond. The zero time, which is what a column that
 // was not selected looks like, makes the key invalid.
+//
+// Two edits within a second may share a time of whole seconds. So while such a time is within 2 s of now, nothing is
+// stored under the key, or under one that is built from it.
 func (k Key) At(updatedAt time.Time) Key {
 	k.inner().At(updatedAt)
 	return k

@@ -77,7 +77,7 @@ func (c *Cache[V]) SetMulti(ctx context.Context, items []Item[V]) error {
 //
 // What load depends on counts for all its answers, unless it uses [ForKey].
 //
-// If load fails, the answers that it gave are stored and returned with its error. If a key is invalid, nothing is
+// If load fails, the answers that it gave are returned with its error, and not stored. If a key is invalid, nothing is
 // loaded.
 func FetchMulti[R, V any](ctx context.Context, c *Cache[V], records []R, key func(R) Key,
 	load func(ctx context.Context, missing []R, put func(R, V)) error,

@@ -16,7 +16,8 @@ type Config struct {
 	MaxBytes int64
 	// Log shares touches, deletes and clears with other processes.
 	Log Log
-	// MaxLag is how long a touch made elsewhere may go unnoticed when the Log cannot be read. The default is 5 s.
+	// MaxLag is how long a touch made elsewhere may go unnoticed when the Log cannot be read, or when there is a
+	// [Remote] and no Log. The default is 5 s.
 	MaxLag time.Duration
 	// RemoteTimeout bounds each call to a [Remote], and each append to the Log. The default is 250 ms.
 	RemoteTimeout time.Duration
@@ -67,7 +68,8 @@ func notNegative[T ~int64](name string, v T) error {
 // Close frees the store's memory and stops its goroutines, waiting a second at most. It is safe at any moment, and
 // more than once. Afterwards reads miss, and writes and fetches return [ErrClosed].
 //
-// Its error reports touches that never reached the [Log]. The clients behind a Log or a [Remote] stay open.
+// Its error reports touches that never reached the [Log], and deletes that never reached a [Remote]. The clients behind
+// those stay open.
 func (s *Store) Close() error { return s.inner().Close() }
 
 // SetBypass turns the whole store off, or on again, while it runs. While it is off every call behaves as under

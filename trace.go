@@ -94,26 +94,27 @@ const (
 type Reason = event.Reason
 
 // The reasons that an EventMiss or an EventNotStored gives. ReasonDontStore also stands for a value whose
-// dependencies are not all known: its loader ran past LoadTimeout, or it holds a value of another store.
+// dependencies are not all known: its loader failed or ran past LoadTimeout, or it holds a value of another store.
 const (
 	ReasonAbsent        Reason = event.Absent        // never stored, evicted, or deleted here
 	ReasonOtherVersion  Reason = event.OtherVersion  // memory holds, or the loader gave, another version
 	ReasonTouched       Reason = event.Touched       // Event.Scope was touched
-	ReasonDeleted       Reason = event.Deleted       // by Delete, or by a Set in another process
-	ReasonCleared       Reason = event.Cleared       // by Clear
+	ReasonDeleted       Reason = event.Deleted       // it or a part of it, by Delete or by a Set of a key without a version
+	ReasonCleared       Reason = event.Cleared       // its cache or that of a part, by Clear
 	ReasonExpired       Reason = event.Expired       // past its TTL or deadline
 	ReasonTooLarge      Reason = event.TooLarge      // over an eighth of MaxBytes
 	ReasonForgotten     Reason = event.Forgotten     // older than the touches that are remembered, or the Log lost some
-	ReasonLogUnheard    Reason = event.LogUnheard    // the Log has been away for MaxLag
+	ReasonLogUnheard    Reason = event.LogUnheard    // the Log has been away for MaxLag, or there is a Remote and no Log
 	ReasonOutdatedKey   Reason = event.OutdatedKey   // the key holds an old generation of Event.Scope
 	ReasonInvalidKey    Reason = event.InvalidKey    // see Key.Err
 	ReasonBypassed      Reason = event.Bypassed      // by Bypass
 	ReasonDontStore     Reason = event.DontStore     // it, or a value inside it, is for one caller only
 	ReasonEnclosesStale Reason = event.EnclosesStale // it was built from a stale hit
 
-	ReasonEnclosesNotFound Reason = event.EnclosesNotFound // a versioned record in it was missing, and there is no NotFoundTTL
+	ReasonEnclosesNotFound Reason = event.EnclosesNotFound // it rests on a not-found that is not remembered
 	ReasonUntracked        Reason = event.Untracked        // it made a query that package sqllog cannot track; see Event.Err
 	ReasonReplicaBehind    Reason = event.ReplicaBehind    // it was read from a replica that had not seen one of its touches
+	ReasonRecentVersion    Reason = event.RecentVersion    // its version is a whole second within 2 s of now, which another edit may share
 	ReasonOpenTransaction  Reason = event.OpenTransaction  // an open transaction of this process has written a table that it read
 )
 

@@ -84,8 +84,10 @@ func New(s *gencache.Store, name string, o Options) (*Renderer, error) {
 	if err != nil {
 		return nil, err
 	}
+	cache := (*engine.Cache[output])(c)
+	cache.LoadsOnly()
 	return &Renderer{
-		cache: (*engine.Cache[output])(c), vary: o.Vary,
+		cache: cache, vary: o.Vary,
 		holes: maps.Clone(o.Holes), tokens: maps.Clone(o.Tokens), variants: maps.Clone(o.Variants),
 		variantNames: slices.Sorted(maps.Keys(o.Variants)),
 	}, nil

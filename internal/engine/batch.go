@@ -192,6 +192,3 @@ func (b *batch) Err() error {
 	}
 	return b.ctx.Err()
 }
-
-// Propagate makes the load around the batch, if any, depend on an item.
-func (b *Batch[V]) Propagate(it *Item[V]) { b.c.propagate(b.outer, it.Deps) }

@@ -39,6 +39,8 @@ type Options[V any] struct {
 	Queries bool
 	// Local, if set, reports whether a value is not worth writing to Remote.
 	Local func(V) bool
+	// KeyOf, if set, returns the key of a value that is a record, and otherwise the zero key. It may panic.
+	KeyOf func(V) key.Key
 }
 
 // core is the part of a cache that does not depend on its value type. It exports no method, because the public Cache
@@ -46,12 +48,17 @@ type Options[V any] struct {
 type core struct {
 	store     *Store
 	scope     uint64 // the hash of the scope that Clear touches; also sets this cache's identities apart
+	scopeName string
 	name      string
 	durations Durations
 	link      *remote.Link // nil without a Remote
 	queries   bool         // Options.Queries
 
+	loadsOnly bool // nobody calls Delete, Set or Clear
+
 	needsChecks atomic.Bool // it has held a value that is not self-versioned
+	readAsParts atomic.Bool // its values have been read as parts of others
+	tracked     atomic.Bool // one of its values has rested on a tracked query
 
 	keyGroups      [16]atomic.Pointer[keyGroup]
 	counters       event.Counters
@@ -68,6 +75,7 @@ type Cache[V any] struct {
 	copies bool // callers get copies, by clone or by cloner
 	equal  func(a, b V) bool
 	local  func(V) bool
+	keyOf  func(V) key.Key
 	format *remote.Format[V] // nil without a Remote
 
 	// The lock of calls is also held while values are put in memory. That makes storing a value and ending its call one
@@ -85,7 +93,10 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 	}
 	c.copies = c.clone != nil || !c.shared && c.cloner.Copies()
 	c.core = core{store: s, name: strings.Clone(name), scope: touch.Hash(touch.CacheScope(name)), durations: o.Durations}
+	c.scopeName = touch.CacheScope(name)
 	c.queries = o.Queries
+	c.loadsOnly = o.Queries
+	c.keyOf = o.KeyOf
 	c.local = o.Local
 	if o.Remote != nil {
 		if err := c.setFormat(&o); err != nil {
@@ -105,6 +116,7 @@ func New[V any](s *Store, name string, o Options[V]) (*Cache[V], error) {
 	s.counters[c.name] = &c.counters
 	if o.Remote != nil {
 		c.link = s.link(o.Remote)
+		s.rules.Unheard.Store(s.feed.Log == nil)
 	}
 	return c, nil
 }
@@ -138,6 +150,7 @@ func (s *Store) link(server remote.Server) *remote.Link {
 		return s.links[server]
 	}
 	l := remote.NewLink(server, s.tasks, s.config.RemoteTimeout, s.config.Logger, &s.remoteErrors)
+	s.allLinks = append(s.allLinks, l)
 	if canShare {
 		s.links[server] = l
 	}

@@ -23,10 +23,11 @@ const (
 
 // changes is what one call has to tell the remote.
 type changes[V any] struct {
-	list    []change[V]
-	release []string // the keys whose leases end afterwards
-	holder  string
-	errs    errorList // of the values that could not be encoded
+	list     []change[V]
+	release  []string // the keys whose leases end afterwards
+	holder   string
+	replaces bool      // the remote may hold other values under the keys of the entries
+	errs     errorList // of the values that could not be encoded
 }
 
 // change stores an entry under a key, or removes the key if the entry is nil.
@@ -64,7 +65,8 @@ func (b *Batch[V]) writeRemote(out *changes[V], items []*Item[V]) {
 	}
 }
 
-// send writes changes to the remote. Their values are valid as of the given position.
+// send writes changes to the remote. Their values are valid as of the given position. It fails only if an old
+// value may come back from there.
 func (c *Cache[V]) send(ctx context.Context, out *changes[V], asOf touch.Position) error {
 	if w := c.store.rules.Writers; w != nil {
 		c.holdBackVersions(ctx, w, out, asOf)
@@ -111,12 +113,30 @@ func (c *Cache[V]) holdBackVersions(ctx context.Context, w *writers.Registry, ou
 
 func (c *Cache[V]) sendNow(ctx context.Context, out *changes[V], asOf touch.Position) error {
 	sets, removals := c.seal(out, asOf)
-	var errs errorList
+	var deleteErr, setErr error
 	if len(removals) > 0 {
-		errs.add(c.write(ctx, len(removals), func(ctx context.Context) error { return c.link.Delete(ctx, removals) }))
+		deleteErr = c.write(ctx, len(removals), func(ctx context.Context) error { return c.link.Delete(ctx, removals) })
 	}
 	if n := max(len(sets), len(out.release)); n > 0 {
-		errs.add(c.write(ctx, n, func(ctx context.Context) error { return c.link.Set(ctx, sets, out.release, out.holder) }))
+		setErr = c.write(ctx, n, func(ctx context.Context) error { return c.link.Set(ctx, sets, out.release, out.holder) })
+	}
+	if c.store.feed.Log != nil {
+		return nil // a touch has outdated what the remote still holds
+	}
+	var undeleted []string
+	var errs errorList
+	if deleteErr != nil {
+		undeleted = slices.Clone(removals)
+		errs.add(deleteErr)
+	}
+	if setErr != nil && out.replaces {
+		for _, item := range sets {
+			undeleted = append(undeleted, item.Key)
+		}
+		errs.add(setErr)
+	}
+	if len(undeleted) > 0 {
+		c.link.DeleteLater(undeleted)
 	}
 	return errs.join()
 }
@@ -144,11 +164,12 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []remote.Ite
 		}
 		scopes, visited, fits := e.meta.scopes.List(scopesPerValue + spare)
 		spare -= max(visited-scopesPerValue, 0)
-		if !fits {
+		until := c.store.rules.SharedUntil(c.subject(ch.key, e.meta.scopes), e.LoadedAt)
+		if !fits || until <= now {
 			continue
 		}
 		item, err := c.format.Seal(ch.remoteKey, &remote.Record[V]{
-			Value: e.value, Found: e.found(), AsOf: asOf, Expires: e.Expires, Hard: e.meta.hardExpiry,
+			Value: e.value, Found: e.found(), AsOf: asOf, Expires: min(e.Expires, until), Hard: min(e.meta.hardExpiry, until),
 			OwnTTL: ch.ownTTL, Scopes: scopes,
 		}, now)
 		if err != nil {
@@ -172,7 +193,7 @@ func (c *core) write(ctx context.Context, keys int, call func(context.Context) e
 		span.end(requestOf(ctx), err)
 	}
 	if err != nil {
-		return c.wrap(fmt.Errorf("the remote may still hold the old value: %w", err))
+		return c.wrap(fmt.Errorf("the remote may still hold the old value, which will be deleted when it answers: %w", err))
 	}
 	return nil
 }

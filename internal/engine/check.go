@@ -33,6 +33,7 @@ func (r *Reader[V]) openCall(ctx context.Context) {
 		r.call.Join(r.request.http, r.loads)
 		if outer := r.request.running(); outer != nil {
 			r.call.Nest(&outer.load.batch.call)
+			r.cache.NoteParts()
 		}
 	}
 	r.checks = r.cache.store.rules.Checks(&r.call)

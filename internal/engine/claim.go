@@ -7,6 +7,7 @@ import (
 
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
+	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
 )
@@ -63,7 +64,9 @@ func (b *Batch[V]) Classify(items []*Item[V]) {
 		// The key's scopes are propagated at once, so that a caller who considers joining the load around this one can
 		// see that a touch has outdated it.
 		it.Scopes = b.c.store.sets.OfKey(&it.Key)
-		b.Propagate(it)
+		if outer := b.outer.running(); outer != nil && it.Constrains() {
+			b.c.giveTo(outer.collector, outer, &it.Key, it.Deps)
+		}
 		if it.Err = cmp.Or(it.Key.Err(), batchErr); it.Err != nil {
 			it.State = Done
 		}
@@ -83,9 +86,28 @@ func (b *Batch[V]) rulesOutCache(it *Item[V], bypassed bool) bool {
 		if !b.Bypassed() { // SetBypass came on while the load around this one was running
 			it.MakePrivate(event.Bypassed)
 		}
+	case b.c.store.recentVersion(&it.Key, b.outermostStart.Time):
+		it.lookup.miss.Reason = event.RecentVersion
 	}
 	return !it.lookup.miss.Valid()
 }
+
+// recentFor is how near to the present a version of whole seconds must be for another edit to get the same one. It
+// allows for a server that rounds, and for a small difference between clocks.
+const recentFor = 2 * time.Second
+
+// recentVersion reports whether k's version may stand for two edits, at some time from since until now.
+func (s *Store) recentVersion(k *key.Key, since clock.Time) bool {
+	second := k.WholeSecond()
+	if second < firstTimestamp {
+		return false
+	}
+	at := s.clock.FromWall(time.Unix(second, 0))
+	return at > since.Add(-recentFor) && at < s.clock.Now().Add(recentFor)
+}
+
+// firstTimestamp is a Unix time in 1987. It spares keys with ordinary counters a look at the clock.
+const firstTimestamp = 1 << 29
 
 // answerFromMemory answers an item from memory if it can.
 func (b *Batch[V]) answerFromMemory(it *Item[V], now *clock.Reading) bool {
@@ -173,12 +195,16 @@ func (b *Batch[V]) recheckMemory(started []*Item[V]) {
 func (b *Batch[V]) mayJoin(it *Item[V]) bool {
 	c := b.c
 	load := it.waiter.call.State
-	if !c.store.rules.MayJoin(c.subject(&it.Key, it.Scopes), *load.outermostStart, b.readStart.Time) {
+	began := *load.outermostStart
+	if c.remoteDecides(it.Scopes) {
+		began.Time = b.readStart.Time
+	}
+	if !c.store.rules.MayJoin(c.subject(&it.Key, it.Scopes), began, b.readStart.Time) {
 		return false
 	}
 	collector := load.collector.Load()
 	if collector == nil || c.store.touches.Head() == load.outermostStart.Tick {
 		return true
 	}
-	return c.store.rules.MayJoin(c.subject(&it.Key, collector.SoFar().Scopes), *load.outermostStart, b.readStart.Time)
+	return c.store.rules.MayJoin(c.subject(&it.Key, collector.SoFar().Scopes), began, b.readStart.Time)
 }

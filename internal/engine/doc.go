@@ -13,7 +13,8 @@
 //  7. wait.go: wait for the loads that were joined, and claim again what they could not answer.
 //
 // variants.go extends these steps to values whose full key is known only after their load, as a fragment's is, and
-// verify.go sends hits through them. write.go has Set, Delete and Clear.
+// verify.go sends hits through them. parts.go has what a value inherits from those that its loader read, and write.go
+// has Set, Delete and Clear.
 //
 // Package validity has the rules about touches, deadlines and the log's lag. The engine adds only the order of writes to
 // one key: a Set or a newer load displaces a running one. What a loader is, and how its answers are matched to keys, is

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // The errors that users test for.
@@ -16,6 +18,12 @@ var ErrCycle = errors.New("gencache: cycle: a loader fetched the keys that it is
 
 // ErrCrashed is what others are told of a loader that did not return.
 var ErrCrashed = errors.New("gencache: the loader panicked or ended its goroutine")
+
+// meansNotFound reports whether a loader's error says that there is no such record, and not that its source has failed.
+func meansNotFound(err error) bool {
+	// The text is that of GORM's ErrRecordNotFound, which wraps neither of the two.
+	return errors.Is(err, ErrNotFound) || errors.Is(err, sql.ErrNoRows) || strings.HasSuffix(err.Error(), "record not found")
+}
 
 // Numbered adds to err, which may be nil, that it concerns item i of a call. A single item needs no number.
 func Numbered(err error, i, of int) error {

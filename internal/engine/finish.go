@@ -24,6 +24,7 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 	for _, it := range items {
 		it.State = Done
 		b.setAge(it, now)
+		c.noteScopes(it.Scopes)
 		b.checkReplica(it, replicaChecks)
 		if b.call.MustProve && !c.store.rules.Provable(c.subject(&it.Key, it.Scopes), it.Expires) {
 			it.MakePrivate(event.Bypassed) // the loader may have read inside a transaction that nothing here can see
@@ -37,7 +38,7 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 
 	var out changes[V]
 	b.publish(loaded, func(it *Item[V], current bool) bool {
-		recordIsGone := it.Err == nil && !it.Found && (it.Restriction == nil || it.Restriction == enclosesNotFound)
+		recordIsGone := !it.Found && (it.Err == nil || meansNotFound(it.Err)) && (it.Restriction == nil || it.Restriction == enclosesNotFound)
 		switch {
 		case current && it.entry != nil:
 			shared := out.set(c, change[V]{key: it.entryKey(), remoteKey: it.remoteKey, entry: it.entry})
@@ -62,6 +63,9 @@ func (b *Batch[V]) setAge(it *Item[V], now clock.Time) {
 	it.Began = b.outermostStart.Time
 	it.ReadSince = min(it.LoadedAt, max(b.readSince, it.Began))
 	it.LoadedAt = min(it.LoadedAt, it.Began)
+	if b.c.remoteDecides(it.Scopes) {
+		it.LoadedAt = now
+	}
 	it.ReadAt(b.inherited.Replica)
 	it.Restrict(b.inherited.Restriction)
 	it.hardExpiry = it.Expires

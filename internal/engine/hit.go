@@ -164,7 +164,7 @@ func (r *Reader[V]) serve(h *header, k *key.Key) *header {
 
 // reportHit passes a hit on to the load around the call, and to its trace.
 func (c *core) reportHit(r *request, h *header, k *key.Key) {
-	c.propagate(r, h.deps())
+	c.propagate(r, k, h.deps())
 	if r != nil && r.trace != nil {
 		c.trace(r, event.Event{Kind: event.Hit, Key: *k})
 	}

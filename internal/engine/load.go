@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/bits"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gencache/gencache/internal/event"
@@ -21,6 +22,8 @@ type Load struct {
 	oneKey  [1]*key.Key     // spares most loads an allocation for keys
 	verify  verifyMode      // for the fetches nested in it
 	replica *touch.Position // of the data that was handed down to it
+
+	lacksPart atomic.Bool // a fetch in it found no record, and its cache does not remember that
 }
 
 // NewLoad returns a load of items. Callers that consider joining an item watch the first load that it is part of.

@@ -42,6 +42,13 @@ func (b *Batch[V]) importable(items []*Item[V]) []*Item[V] {
 	})
 }
 
+// remoteDecides reports whether a value with these scopes is valid for as long as the remote holds it. That is so without
+// a log, where Delete and Set change the remote's copy. Memory then keeps a value for MaxLag from when it went to the
+// remote or came from there, however long its load took.
+func (c *core) remoteDecides(scopes *deps.Set) bool {
+	return c.link != nil && c.store.feed.Log == nil && scopes == nil
+}
+
 func (b *Batch[V]) remoteContext() context.Context {
 	if b.Detached {
 		return context.WithoutCancel(b.ctx)
@@ -105,7 +112,17 @@ func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
 	o.Expires = record.Expires
 	o.LoadedAt = clock.LongAgo // another process loaded it, at a time that is not known
 	o.Began = b.outermostStart.Time
+	if s.feed.Log == nil {
+		o.LoadedAt = o.Began // the remote has just vouched for it, by holding it
+	}
 	subject := c.subject(it.entryKey(), o.Scopes)
+	c.noteScopes(o.Scopes)
+	if record.Hard > s.rules.SharedUntil(subject, s.clock.Read(now)) {
+		return // its writer relies on a log, which this process lacks
+	}
+	if c.tracked.Load() && o.Scopes == nil && !subject.Versioned {
+		return // it may be from a Set in a process that had yet to make a tracked query
+	}
 	if b.checks && !c.confirm(b.ctx, &b.call, subject, o.Expires).Valid() {
 		return
 	}

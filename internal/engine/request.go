@@ -78,29 +78,6 @@ func (r *request) running() *request {
 
 func (c *core) bypassed(r *request) bool { return r != nil && r.bypass || c.store.bypass.Load() }
 
-// propagate gives d to the load, if any, that asked this cache for a value.
-func (c *core) propagate(r *request, d deps.Deps) {
-	var own *deps.Collector
-	if r = r.running(); r != nil {
-		own = r.collector
-		c.giveTo(own, d)
-	}
-	fromQuery := d.Scopes.Tracked() || d.Restriction != nil && d.Restriction.Reason == event.Untracked
-	if w := c.store.rules.Writers; w != nil && fromQuery {
-		for _, collector := range w.LostLoaders(own) {
-			c.giveTo(collector, d)
-		}
-	}
-}
-
-func (c *core) giveTo(collector *deps.Collector, d deps.Deps) {
-	if collector.Uses(&c.store.sets) {
-		collector.Add(d)
-	} else if d.Constrains() {
-		collector.MakePrivate(event.DontStore) // that store cannot see this one's touches or clock
-	}
-}
-
 // Bypassed reports whether a call with ctx would leave the cache out.
 func (c *Cache[V]) Bypassed(ctx context.Context) bool { return c.bypassed(requestOf(ctx)) }
 

@@ -61,9 +61,10 @@ type Store struct {
 	generations [recentCells]atomic.Pointer[generation]
 	metadata    [recentCells]atomic.Pointer[metadata]
 
-	mu       sync.Mutex                 // guards the maps
-	counters map[string]*event.Counters // of each cache, by its name
-	links    map[remote.Server]*remote.Link
+	mu       sync.Mutex                     // guards all below
+	counters map[string]*event.Counters     // of each cache, by its name
+	links    map[remote.Server]*remote.Link // those that caches can share
+	allLinks []*remote.Link
 }
 
 const (
@@ -123,9 +124,17 @@ func (s *Store) shutDown() error {
 	defer cancelFlush()
 	s.memory.Close()
 	s.feed.Flush(flushing)
+	s.mu.Lock()
+	links := s.allLinks
+	s.mu.Unlock()
+	var errs errorList
+	for _, link := range links {
+		errs.add(link.Flush(flushing))
+	}
 	s.tasks.Stop()
 	s.tasks.Wait(ctx)
-	return s.feed.Unsent()
+	errs.add(s.feed.Unsent())
+	return errs.join()
 }
 
 // Err returns an error once the store is closed.

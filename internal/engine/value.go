@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 
+	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/task"
 	"github.com/gencache/gencache/internal/value/clone"
 )
 
@@ -80,4 +82,14 @@ func (c *Cache[V]) logSharedParts() {
 		c.store.config.Logger.Info("gencache: these parts of a value are not copied, so callers must not change them; "+
 			"set Options.Clone to copy them, and Options.Size if they hold a lock or a large map", "cache", c.name, "shared", paths)
 	}
+}
+
+// OtherVersion reports whether v is the record that k names, at another version.
+func (c *Cache[V]) OtherVersion(k *key.Key, v V) bool {
+	if c.keyOf == nil || !k.Prefix().Versioned() {
+		return false
+	}
+	var own key.Key
+	_ = task.Catch(func() { own = c.keyOf(v) }) // a nil pointer is a value like any other, and has no key
+	return key.OtherVersion(k, &own)
 }

@@ -67,7 +67,7 @@ func (b *Batch[V]) ServeStaleOnError(it *Item[V]) bool {
 		it.take(h)
 		return true
 	}
-	if result.Reason != event.Expired || !b.takeStale(it, h, c.durations.StaleIfError, &now) {
+	if result.Reason != event.Expired || meansNotFound(it.Err) || !b.takeStale(it, h, c.durations.StaleIfError, &now) {
 		return false
 	}
 	c.counters.StaleHits.Add(1)

@@ -32,7 +32,8 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 	if err := s.Err(); err != nil {
 		return err
 	}
-	if c.bypassed(requestOf(ctx)) {
+	// No write to the database would reach a value that was Set in place of a tracked one.
+	if c.bypassed(requestOf(ctx)) || c.tracked.Load() {
 		return c.Delete(ctx, len(writes), func(i int) *key.Key { return &writes[i].Key })
 	}
 	var errs errorList
@@ -40,32 +41,44 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 	for i := range writes {
 		errs.add(Numbered(c.prepare(&writes[i], now), i, len(writes)))
 	}
-	announced, err := c.announce(ctx, writes)
-	errs.add(err)
+	var out changes[V]
+	var err error
+	announces := c.announces()
+	if announces {
+		out.replaces, err = c.announce(ctx, writes)
+		errs.add(err)
+	}
 
 	// The stamp comes before the checks, so a touch either fails them or outdates the entry.
 	stamp := s.touches.Now()
-	var out changes[V]
 	for chunk := range slices.Chunk(writes, perLock) {
 		c.apply(chunk, stamp.Tick, &out)
 	}
+	if !announces && c.announces() {
+		return c.Set(ctx, writes) // the first loader to read from this cache has just come, and may have got an old value
+	}
 	if err == nil {
-		// With a log, the announcement has outdated the remote's old value. A version names one value anyway.
-		if err := c.send(ctx, &out, stamp.Position); announced && s.feed.Log == nil {
-			errs.add(err)
-		}
+		errs.add(c.send(ctx, &out, stamp.Position))
 	}
 	return append(errs, out.errs...).join()
 }
 
-// prepare checks a write and makes its entry. A key with an outdated generation is left out, and is no error.
+// noteScopes is told of the scopes of each value that is loaded, here or in another process.
+func (c *core) noteScopes(scopes *deps.Set) {
+	if scopes.Tracked() && !c.tracked.Load() {
+		c.tracked.Store(true)
+	}
+}
+
+// prepare checks a write and makes its entry. A key with an outdated generation or a recent version is left out, and is
+// no error.
 func (c *Cache[V]) prepare(w *Write[V], now clock.Time) (err error) {
 	switch {
 	case !w.Key.Valid():
 		return w.Key.Err()
 	case w.TTL < 0:
 		return fmt.Errorf("gencache: negative TTL %v", w.TTL)
-	case !c.store.rules.Key(&w.Key).Valid():
+	case !c.store.rules.Key(&w.Key).Valid(), c.store.recentVersion(&w.Key, now):
 		return nil
 	}
 	o := outcome[V]{Value: w.Value, Found: true, hardExpiry: clock.Never}
@@ -79,17 +92,19 @@ func (c *Cache[V]) prepare(w *Write[V], now clock.Time) (err error) {
 	return err
 }
 
-// announce touches the identities of unversioned keys in a cache with a remote, because copies of their old values lie
-// in the remote and in other processes under the same key.
+// announces reports whether an old value may live on outside its entry: in another process, in the remote, or in a value
+// that was built from it. If not, a Set is spared the cost of a touch.
+func (c *core) announces() bool {
+	return c.store.feed.Log != nil || c.store.rules.Unheard.Load() || c.readAsParts.Load()
+}
+
+// announce touches the identities of unversioned keys, and reports whether there were any. A version names one value.
 func (c *Cache[V]) announce(ctx context.Context, writes []Write[V]) (announced bool, err error) {
-	if c.link == nil {
-		return false, nil
-	}
 	var scopes []string
 	var indexes []int
 	for i := range writes {
 		k := &writes[i].Key
-		if writes[i].valid && !k.Prefix().Versioned() && c.store.rules.Shareable(c.subject(k, c.store.sets.OfKey(k))) {
+		if writes[i].valid && !k.Prefix().Versioned() {
 			scopes = append(scopes, c.IdentityScope(k))
 			indexes = append(indexes, i)
 		}
@@ -175,9 +190,7 @@ func (c *Cache[V]) Delete(ctx context.Context, n int, keyAt func(i int) *key.Key
 	}
 	_, err := s.feed.Touch(ctx, scopes)
 	errs.add(err)
-	if err := c.send(ctx, &out, touch.Position{}); s.feed.Log == nil {
-		errs.add(err)
-	}
+	errs.add(c.send(ctx, &out, touch.Position{}))
 	return errs.join()
 }
 
@@ -189,6 +202,6 @@ func (c *Cache[V]) Clear(ctx context.Context) error {
 	if c.link != nil && c.store.feed.Log == nil {
 		return c.wrap(fmt.Errorf("clearing a Remote needs Config.Log: %w", errors.ErrUnsupported))
 	}
-	_, err := c.store.feed.Touch(ctx, []string{touch.CacheScope(c.name)})
+	_, err := c.store.feed.Touch(ctx, []string{c.scopeName})
 	return err
 }

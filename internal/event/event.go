@@ -53,6 +53,7 @@ const (
 	EnclosesNotFound Reason = "encloses a missing record"
 	Untracked        Reason = "untracked query"
 	ReplicaBehind    Reason = "replica behind"
+	RecentVersion    Reason = "version of this second"
 	OpenTransaction  Reason = "open transaction"
 )
 

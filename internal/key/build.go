@@ -63,6 +63,7 @@ func (b *Builder) SetParts(k *Key, parts []any) {
 	e.identity = append(e.identity, tagEnd)
 	e.identity = append(e.identity, e.versions...)
 	k.setSum(e.kind, e.identity)
+	k.second = e.keySecond
 	k.gens = joinGenerations(e.gens)
 }
 

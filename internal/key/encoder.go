@@ -31,14 +31,16 @@ type encoder struct {
 }
 
 type progress struct {
-	kind    versionKind // what versions adds up to
-	parts   int
-	keys    int          // among the parts, outside any list or map
-	depth   int          // of lists, maps and keys
-	hops    int          // pointers and Valuers being followed, which can form a cycle without nesting
-	calling reflect.Type // whose method runs, in case it panics
-	failure string
-	field   string // the path from the part to where it failed
+	kind       versionKind // what versions adds up to
+	keySecond  int64       // the latest WholeSecond of the keys among the parts
+	timeSecond int64       // the latest of the times among the parts that is a whole second
+	parts      int
+	keys       int          // among the parts, outside any list or map
+	depth      int          // of lists, maps and keys
+	hops       int          // pointers and Valuers being followed, which can form a cycle without nesting
+	calling    reflect.Type // whose method runs, in case it panics
+	failure    string
+	field      string // the path from the part to where it failed
 }
 
 func (e *encoder) fail(format string, args ...any) {
@@ -109,6 +111,7 @@ func (e *encoder) key(k *Key, depth int) {
 	}
 	e.identity = k.appendIdentity(append(e.identity, tagKey))
 	e.versions = k.appendVersion(e.versions)
+	e.keySecond = max(e.keySecond, k.WholeSecond())
 	if k.prefix.Versioned() {
 		e.kind = versionDigest
 	} else {
@@ -155,6 +158,7 @@ func (e *encoder) plain(v reflect.Value) bool {
 			t, _ = reflect.TypeAssert[time.Time](v.Convert(timeType))
 		}
 		e.identity = appendTime(e.identity, t)
+		e.timeSecond = max(e.timeSecond, wholeSecond(t))
 	default:
 		return false
 	}

@@ -47,6 +47,7 @@ type Key struct {
 	num     [2]uint64
 	text    string
 	gens    string // see generations.go
+	second  int64  // what WholeSecond returns, if the version is a digest
 }
 
 // Prefix is the kind and the layout of a key, which the records of one table have in common.
@@ -167,6 +168,7 @@ func (k *Key) Version() [2]uint64 { return k.version }
 func (k *Key) Identity() Key {
 	id := k.Address()
 	id.setVersion(versionNone, 0, 0)
+	id.second = 0
 	return id
 }
 

@@ -3,6 +3,7 @@ package key
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"math"
 	"time"
 )
 
@@ -60,6 +61,7 @@ func (k *Key) At(t time.Time) {
 	case k.prefix.versionKind() == versionNone:
 		k.setVersion(versionTime, uint64(t.Unix()), uint64(t.Nanosecond()))
 	default:
+		k.second = max(k.WholeSecond(), wholeSecond(t))
 		var buf [48]byte
 		k.setDigest(versionDigest, append(appendTime(k.appendVersion(buf[:0]), t), tagEnd))
 	}
@@ -77,6 +79,7 @@ func (k *Key) addVersion(e *encoder) {
 		n, _ := binary.Uvarint(e.identity[1:])
 		k.setVersion(versionCounter, n, 0)
 	default:
+		k.second = max(k.WholeSecond(), e.keySecond, e.timeSecond)
 		b := k.appendVersion(make([]byte, 0, 128))
 		b = append(b, e.identity...)
 		b = append(b, tagEnd)
@@ -84,4 +87,46 @@ func (k *Key) addVersion(e *encoder) {
 		k.setDigest(versionDigest, b)
 		k.gens = e.extendGenerations(k.gens)
 	}
+}
+
+// WholeSecond returns the latest time in k's version that has no fraction of a second, as a Unix time, or 0 if there is
+// none. A counter counts if it could be a Unix time.
+func (k *Key) WholeSecond() int64 {
+	switch k.prefix.versionKind() {
+	case versionTime, versionScopedTime:
+		return wholeSecond(time.Unix(int64(k.version[0]), int64(k.version[1])))
+	case versionCounter, versionScopedCounter:
+		if k.version[0] <= math.MaxUint32 {
+			return int64(k.version[0])
+		}
+	}
+	return k.second
+}
+
+func wholeSecond(t time.Time) int64 {
+	if t.Nanosecond() != 0 {
+		return 0
+	}
+	return max(t.Unix(), 0)
+}
+
+// OtherVersion reports whether record is surely the record that asked names, at another version. Versions of different
+// kinds cannot be compared, since asked may add to the record's version, or use another column.
+func OtherVersion(asked, record *Key) bool {
+	own := *asked
+	switch asked.prefix.versionKind() {
+	case versionScopedTime:
+		own = asked.scopedRecord(versionTime)
+	case versionScopedCounter:
+		own = asked.scopedRecord(versionCounter)
+	}
+	sameRecord := own.prefix == record.prefix && own.num == record.num && own.text == record.text
+	return sameRecord && own.gens == record.gens && own.prefix.Versioned() && own.version != record.version
+}
+
+// scopedRecord returns the record in a scoped key, without its hash.
+func (k *Key) scopedRecord(kind versionKind) Key {
+	record := Key{prefix: Prefix{k.prefix.Kind, formOf(k.prefix.shape(), 0)}, num: k.num}
+	record.setVersion(kind, k.version[0], k.version[1])
+	return record
 }

@@ -70,7 +70,7 @@ func (m *Memory) makeRoom(written *Node) {
 		return
 	}
 	for m.full() && m.superseded.bytes > m.maxSuperseded {
-		m.evictSuperseded()
+		m.dropSuperseded(true)
 	}
 	size := int(min(float64(written.Cost)/m.meanCost, 1024)) + 1 // in nodes
 	m.sweep(size)
@@ -149,7 +149,7 @@ func (m *Memory) enforceBudget() {
 			m.detach(n)
 			m.evict(n)
 		case !m.superseded.empty():
-			m.evictSuperseded()
+			m.dropSuperseded(true)
 		default:
 			return // the window and the charges take it all
 		}
@@ -165,8 +165,9 @@ func (m *Memory) evict(n *Node) {
 	m.hooks.OnExit(n, true)
 }
 
-func (m *Memory) evictSuperseded() {
+// dropSuperseded lets go of the oldest superseded node. That is an eviction only if it makes room.
+func (m *Memory) dropSuperseded(makesRoom bool) {
 	n := m.superseded.pop()
 	m.previous.remove(n)
-	m.hooks.OnExit(n, true)
+	m.hooks.OnExit(n, makesRoom)
 }

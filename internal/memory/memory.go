@@ -103,7 +103,7 @@ func (m *Memory) Put(nodes ...*Node) {
 		superseded += m.insert(n)
 		// While there is room, the versions that this call superseded stay, even beyond the queue's share.
 		for m.superseded.bytes > max(m.maxSuperseded, min(superseded, m.maxWindow)) {
-			m.evictSuperseded()
+			m.dropSuperseded(false)
 		}
 		m.drainWindow(written)
 		m.makeRoom(n)

@@ -60,6 +60,8 @@ type Link struct {
 	errors  *atomic.Uint64
 	reads   breaker
 	writes  breaker
+
+	undeleted undeleted
 }
 
 // NewLink returns a link that counts failed calls in failures.

@@ -10,6 +10,8 @@ import (
 
 // Set stores items, and then releases the leases that holder has on the keys in release. Either list may be empty.
 func (l *Link) Set(ctx context.Context, items []Item, release []string, holder string) error {
+	stored := items
+	asOf := l.undeleted.failures()
 	var calls []func(context.Context) error
 	for len(items)+len(release) > 0 {
 		batch := firstBatch(items)
@@ -25,7 +27,11 @@ func (l *Link) Set(ctx context.Context, items []Item, release []string, holder s
 			return l.server.(Leaser).ReleaseMulti(ctx, batch, keys, holder)
 		})
 	}
-	return l.writeAll(ctx, calls)
+	err := l.writeAll(ctx, calls)
+	if err == nil {
+		l.undeleted.forget(asOf, len(stored), func(i int) string { return stored[i].Key })
+	}
+	return err
 }
 
 // firstBatch returns as many of items as go into one call.

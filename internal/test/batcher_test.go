@@ -138,7 +138,7 @@ func TestAFailureReachesOnlyItsBatchAndIsNotCached(t *testing.T) {
 	}
 }
 
-func TestAnAnswerIsStoredAndReturnedWithItsBatchsError(t *testing.T) {
+func TestAnAnswerIsReturnedWithItsBatchsErrorAndNotStored(t *testing.T) {
 	onRig(t, textOptions{}, func(r *rig) {
 		b := r.batcher(func(_ context.Context, missing []article, put func(article, string)) error {
 			put(missing[0], "A")
@@ -146,7 +146,7 @@ func TestAnAnswerIsStoredAndReturnedWithItsBatchsError(t *testing.T) {
 		}, waitASecond)
 		answered, failed := r.beginBatched(r.ctx, b, "a"), r.beginBatched(r.ctx, b, "b")
 		assert.Equal(r, "A", answered.wantError(errOutage).value)
-		r.wantHit(articleKey("a"), "A")
+		r.wantMiss(articleKey("a"))
 		failed.wantError(errOutage)
 	})
 }

@@ -286,6 +286,8 @@ func TestAValueThatRestsOnAnotherStoresScopesIsNotStored(t *testing.T) {
 		r.wantMiss(keyP)
 		other.wantHit(keyP, "P")
 		r.wantFetch(keyQ, other.enclosing(keyQ, returning("Q")), "[Q]")
-		r.wantHit(keyQ, "[Q]")
+		r.wantMiss(keyQ) // a Delete in the other store could not reach it
+		r.wantFetch(keyR, other.enclosing(keyR.Version(1), returning("R")), "[R]")
+		r.wantHit(keyR, "[R]")
 	})
 }

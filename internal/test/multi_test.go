@@ -246,13 +246,13 @@ func TestALoaderMayReorderWhatIsMissing(t *testing.T) {
 	})
 }
 
-func TestAFailedBatchKeepsItsAnswersAndRemembersNothingElse(t *testing.T) {
+func TestAFailedBatchReturnsItsAnswersAndRemembersNothing(t *testing.T) {
 	onBothRigs(t, textOptions{NotFoundTTL: time.Hour}, func(r *rig) {
 		r.set(articleKey("r"), "cached")
 		got, err := r.fetchAll(r.ctx, articles("p q r"), answering(errOutage, articles("p")...))
 		require.ErrorIs(r, err, errOutage)
 		require.Equal(r, "p0 - cached", got)
-		r.wantAll(articles("p q r"), inCapitals, "p0 Q cached")
+		r.wantAll(articles("p q r"), inCapitals, "P Q cached")
 
 		got, err = r.fetchAll(r.ctx, articles("s"), answering(errOutage, articles("s")...))
 		require.ErrorIs(r, err, errOutage)
@@ -394,7 +394,7 @@ func TestBatchesOfTheSameKeysInOppositeOrdersBothFinish(t *testing.T) {
 	})
 }
 
-func TestAWaitingBatchTakesOverOnlyWhatWasLeftUnanswered(t *testing.T) {
+func TestAWaitingBatchTakesOverFromOneThatStoppedEarly(t *testing.T) {
 	onRig(t, textOptions{}, func(r *rig) {
 		var calls syncedText
 		leaver := r.beginAll(r.cancelledAfter(time.Second), articles("p q"),
@@ -403,8 +403,8 @@ func TestAWaitingBatchTakesOverOnlyWhatWasLeftUnanswered(t *testing.T) {
 				<-ctx.Done()
 				return ctx.Err()
 			})
-		r.wantAll(articles("p q r"), batchTaking(0, &calls), "early Q R")
+		r.wantAll(articles("p q r"), batchTaking(0, &calls), "P Q R")
 		leaver.wantError(context.Canceled)
-		require.Equal(r, "(r)(q)", calls.String())
+		require.Equal(r, "(r)(pq)", calls.String())
 	})
 }

@@ -418,7 +418,7 @@ func TestRemoteCopyKeepsItsDeadline(t *testing.T) {
 				write(f.start(withoutLog, func(p *peer) { p.options.TTL = map[string]time.Duration{"TTL": time.Hour}[name] }))
 				time.Sleep(40 * time.Minute)
 				b := f.start(withoutLog, hourly)
-				outer := gencache.NewKey("outer")
+				outer := fleetRow(2)
 				_, err := b.cache.Fetch(t.Context(), outer, func(ctx context.Context) (string, error) {
 					v, _ := b.cache.Get(ctx, fleetRow(1))
 					return "around " + v, nil

@@ -63,12 +63,12 @@ func TestScopesThatManyValuesInheritAreChargedOnceAndGivenBack(t *testing.T) {
 		menu := func(ctx context.Context) (string, error) {
 			return "menu", scopePerRow(ctx, idsUpTo(1000), func(int, string) {})
 		}
-		keys := []gencache.Key{keyP}
+		keys := []gencache.Key{keyP.Version(1)}
 		for i := range 20_000 {
 			keys = append(keys, rowKey(i))
 			_, _ = r.cache.Fetch(r.ctx, rowKey(i), func(ctx context.Context) (string, error) {
 				gencache.DependOn(ctx, gencache.ScopeOf("page", i))
-				return r.cache.Fetch(ctx, keyP, menu)
+				return r.cache.Fetch(ctx, keys[0], menu)
 			})
 		}
 		assert.EqualValues(r, len(keys), r.stats().Entries)

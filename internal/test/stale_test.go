@@ -2,6 +2,9 @@ package test
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -231,4 +234,22 @@ func TestStaleIfErrorServesAValueThatWasSetDuringTheFailedLoad(t *testing.T) {
 		r.set(keyP, "set")
 		loader.want("set")
 	})
+}
+
+func TestARecordThatIsGoneIsNotServedAsAStaleValue(t *testing.T) {
+	for _, gone := range []error{sql.ErrNoRows, fmt.Errorf("user 1: %w", sql.ErrNoRows), errors.New("record not found")} {
+		onBothRigs(t, textOptions{TTL: time.Minute, StaleIfError: time.Hour}, func(r *rig) {
+			r.set(keyP, "deleted")
+			passTime(time.Minute)
+			r.wantFetchError(keyP, failingWith(gone), gone)
+			r.wantFetchError(keyP, failingWith(errOutage), errOutage)
+		})
+		onRig(t, textOptions{TTL: time.Minute, StaleFor: time.Hour, LoadTimeout: time.Minute}, func(r *rig) {
+			r.set(keyP, "deleted")
+			passTime(time.Minute)
+			r.wantFetch(keyP, failingWith(gone), "deleted")
+			passTime(time.Second) // the refresh finds it gone
+			r.wantFetchError(keyP, failingWith(gone), gone)
+		})
+	}
 }

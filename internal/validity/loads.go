@@ -52,13 +52,22 @@ func (r *Rules) MayStore(s Subject, l *Loaded, hard, now clock.Time) Result {
 }
 
 // Shareable reports whether a value may go to a remote, or come from one. Without a log, no other process would learn
-// that one of its scopes was touched.
-func (r *Rules) Shareable(s Subject) bool { return s.Scopes == nil || r.Log != nil }
+// that its data was touched.
+func (r *Rules) Shareable(s Subject) bool { return r.Log != nil || !s.Scopes.FollowsData() }
 
-// Importable reports whether a value from a remote could be validated now. Its age is unknown, so it needs a log that
-// has been read lately.
+// SharedUntil returns the deadline of a value's copy in a remote. Without a log, nobody would remove that copy when a
+// part of the value is deleted.
+func (r *Rules) SharedUntil(s Subject, loadedAt clock.Time) clock.Time {
+	if r.Log == nil && s.Scopes != nil {
+		return loadedAt.Add(r.MaxLag)
+	}
+	return clock.Never
+}
+
+// Importable reports whether a value from a remote could be validated now. Its age is unknown, so a log
+// must have been read lately.
 func (r *Rules) Importable(s Subject, now clock.Time) bool {
-	return r.Shareable(s) && r.withinLag(s, clock.LongAgo, now)
+	return r.Shareable(s) && (r.Log == nil || r.withinLag(s, clock.LongAgo, now))
 }
 
 // MayImport decides whether a value that another process loaded at the given position is still valid. If so, it is
@@ -93,7 +102,7 @@ func (r *Rules) covers(s Subject, at touch.Position, lenient bool, known map[*de
 	if s.Scopes.Every(known, func(scopes []touch.Scope) bool {
 		i, ok := r.Touches.Covers(at, lenient, scopes)
 		if !ok && i >= 0 {
-			result = Result{event.Touched, scopes[i].Name}
+			result = touchOf(scopes[i].Name)
 		}
 		return ok
 	}) {

@@ -32,6 +32,9 @@ type Rules struct {
 	Clock   *clock.Clock
 	Log     Log // nil if the store has none
 	MaxLag  time.Duration
+	// Unheard is set once the store has a remote and no log. There are other processes then, whose touches never arrive,
+	// so the rules are those for a log that is away.
+	Unheard atomic.Bool
 
 	// These are set if the log is in a database.
 	Writers *writers.Registry
@@ -108,7 +111,7 @@ func (r *Rules) Stored(identity uint64, e *Entry) {
 func (r *Rules) Serve(s Subject, e *Entry, newest bool, now *clock.Reading) Result {
 	// The lag is checked before the touches. A read of the log applies its touches first and ends the lag afterwards.
 	// In the other order, this could miss those touches and still see the lag as ended.
-	lagged := r.Log != nil && r.Log.Lagging() && !r.withinLag(s, e.LoadedAt, r.Clock.Read(now))
+	lagged := r.lagging() && !r.withinLag(s, e.LoadedAt, r.Clock.Read(now))
 	if e.asOf.Load() != r.Touches.Head() {
 		if result := r.Outdated(s, e, newest); !result.Valid() {
 			return result
@@ -126,7 +129,7 @@ func (r *Rules) Serve(s Subject, e *Entry, newest bool, now *clock.Reading) Resu
 // SurelyValid is the usual way to learn that Serve would find nothing. It takes no lock and writes nothing, and makes
 // its checks in Serve's order. False only means that Serve has to be asked.
 func (r *Rules) SurelyValid(s Subject, e *Entry, now *clock.Reading) bool {
-	if r.Log != nil && r.Log.Lagging() {
+	if r.lagging() {
 		return false
 	}
 	if asOf := e.asOf.Load(); asOf != r.Touches.Head() && (asOf == deleted || !r.surelyUntouched(s, asOf)) {
@@ -171,7 +174,7 @@ func (r *Rules) Touched(s Subject, tick uint64) Result {
 func (r *Rules) touchedAfter(s Subject, tick, head uint64, marked bool) Result {
 	t := r.Touches
 	if scope, touched := s.Scopes.TouchedAfter(t, tick, head); touched && scope != nil {
-		return Result{event.Touched, scope.Name}
+		return touchOf(scope.Name)
 	} else if touched {
 		return Result{Reason: event.Forgotten}
 	}
@@ -189,6 +192,17 @@ func (r *Rules) touchedAfter(s Subject, tick, head uint64, marked bool) Result {
 	return Result{}
 }
 
+// touchOf explains a touch of one of a value's scopes, which may be that of a part's key or cache.
+func touchOf(scope string) Result {
+	switch {
+	case touch.IsIdentityScope(scope):
+		return Result{Reason: event.Deleted}
+	case touch.IsCacheScope(scope):
+		return Result{Reason: event.Cleared}
+	}
+	return Result{event.Touched, scope}
+}
+
 // Key says whether k holds a generation that has moved on since k was built.
 func (r *Rules) Key(k *key.Key) Result {
 	for scope, counter := range key.Generations(k.Gens()) {
@@ -199,14 +213,22 @@ func (r *Rules) Key(k *key.Key) Result {
 	return Result{}
 }
 
+// lagging is false while withinLag surely holds for every value.
+func (r *Rules) lagging() bool {
+	if r.Log == nil {
+		return r.Unheard.Load()
+	}
+	return r.Log.Lagging()
+}
+
 // withinLag reports whether, at now, every touch that the value may have missed is less than MaxLag old.
 func (r *Rules) withinLag(s Subject, loadedAt, now clock.Time) bool {
-	return r.young(s, loadedAt, now) || now < r.Log.CaughtUpAt().Add(r.MaxLag)
+	return r.young(s, loadedAt, now) || r.Log != nil && now < r.Log.CaughtUpAt().Add(r.MaxLag)
 }
 
 // young reports whether withinLag would hold even if the log had never been read.
 func (r *Rules) young(s Subject, loadedAt, now clock.Time) bool {
-	return r.Log == nil || s.SelfVersioned() || now < loadedAt.Add(r.MaxLag)
+	return r.Log == nil && !r.Unheard.Load() || s.SelfVersioned() || now < loadedAt.Add(r.MaxLag)
 }
 
 // StaleUntil returns how long an expired value may be served, given a grace period. That extends the cache's own TTL,

@@ -15,14 +15,13 @@ import (
 type answers[V any] struct {
 	items []*engine.Item[V] // the loader's goroutines read only Key and Index
 
-	mu         sync.Mutex // guards all below, until closed is set
-	given      []answer[V]
-	one        [1]answer[V]    // spares most loads an allocation for given
-	next       int             // where the next answer goes if they come in order
-	index      engine.Items[V] // finds the others
-	unasked    error           // about the first answer that fits no item
-	unstorable bool            // the answers go to the caller, but are neither stored nor shared
-	closed     bool
+	mu      sync.Mutex // guards all below, until closed is set
+	given   []answer[V]
+	one     [1]answer[V]    // spares most loads an allocation for given
+	next    int             // where the next answer goes if they come in order
+	index   engine.Items[V] // finds the others
+	unasked error           // about the first answer that fits no item
+	closed  bool
 }
 
 type answer[V any] struct {
@@ -62,8 +61,6 @@ func (a *answers[V]) set(i int, v V, m match) {
 		}
 	})
 }
-
-func (a *answers[V]) markUnstorable() { a.whileOpen(func() { a.unstorable = true }) }
 
 func (a *answers[V]) fail(err error) {
 	a.whileOpen(func() { a.unasked = cmp.Or(a.unasked, err) })

@@ -131,13 +131,15 @@ func (f *operation[V]) settle(a *answers[V], load *engine.Load, err error) {
 	b := f.batch
 	// When the caller has left, an error is most likely its doing, and a missing answer proves nothing.
 	canceled := !b.Detached && b.Context().Err() != nil
+	// A loader that stopped early may have been about to say what its answers depend on.
+	stoppedEarly := err != nil || canceled && slices.ContainsFunc(a.given, func(g answer[V]) bool { return g.match == unanswered })
 	if canceled {
 		err = cmp.Or(err, b.Context().Err())
 	}
 	b.CloseLoad(load, a.items, func(i int, d deps.Deps) {
 		it, given := a.items[i], &a.given[i]
 		b.Depend(it, d)
-		if given.match == ambiguous || given.match == otherVersion {
+		if given.match != unanswered && (given.match != exact || f.cache.OtherVersion(&it.Key, given.value)) {
 			it.MakePrivate(event.OtherVersion)
 		}
 		if given.match >= otherVersion {
@@ -146,8 +148,11 @@ func (f *operation[V]) settle(a *answers[V], load *engine.Load, err error) {
 			it.Err = err
 			it.Abandoned = canceled
 		}
-		if a.unstorable && it.Err == nil {
+		if stoppedEarly && it.Err == nil {
 			it.MakePrivate(event.DontStore)
+		}
+		if !it.Found && it.Err == nil {
+			b.NotFound(load, it)
 		}
 	})
 	f.loaded = a.items

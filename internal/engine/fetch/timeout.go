@@ -63,15 +63,12 @@ func (f *operation[V]) loadDetached(ctx context.Context, load *engine.Load, a *a
 		if p := c.Guard("a loader", func() { loadErr = f.runLoader(ctx, load, a) }); p != nil {
 			return nil, p
 		}
-		if ctx.Err() != nil { // a loader that ran out of time may have stopped early without saying so
-			a.markUnstorable()
-		}
+		// A loader that ran out of time may have stopped early without saying so.
 		return cmp.Or(loadErr, ctx.Err()), nil
 	})
 	if err == nil {
 		return loadErr
 	}
-	a.markUnstorable() // the loader may have been about to call DependOn, ExpireAt or DontStore
 	if p := (*task.Panic)(nil); errors.As(err, &p) {
 		f.panicLogged = true
 		panic(p)

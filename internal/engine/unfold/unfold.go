@@ -72,6 +72,7 @@ type attempt[N, V any] struct {
 
 // Begin starts a walk. Touches count from this moment.
 func Begin[N, V any](ctx context.Context, c *engine.Cache[V]) *Walk[N, V] {
+	c.NoteParts()
 	var r engine.Reader[V]
 	r.Open(ctx, c)
 	r.CheckEarly()
@@ -215,7 +216,7 @@ func (w *Walk[N, V]) build(n *Node[N, V]) error {
 		return err
 	}
 	for _, child := range n.children {
-		n.Load.Collector.Add(child.Deps)
+		w.batch.AddPart(n.Load, child.Item)
 	}
 	began := time.Now()
 	err := engine.ErrCrashed // until Build returns

@@ -3,6 +3,7 @@ package simulation
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -67,15 +68,34 @@ type change struct {
 	committed moment
 	returned  moment // never, if the call did nothing
 	logged    moment // when it was surely in the log
+	unlogged  bool   // there is a remote and no log, and only MaxLag brings it to other processes
 }
 
 // dependencies is what a value depends on, and so what propagates to a value that is built from it.
 type dependencies struct {
 	readAt     [numScopes]int64 // when it read the data of each scope; 0 if it did not
+	parts      []part           // the values without a version that went into it; never changed in place
 	oldestLoad time.Duration    // when its oldest load began
 	deadline   time.Duration    // a wall time
 	private    bool             // only its own caller may get it
 	unstored   bool             // callers that waited for its load may get it, but no later ones
+}
+
+// part is a value that went into another, and when it was made.
+type part struct {
+	address
+	tenant           int
+	began, outermost int64
+}
+
+func (v *value) asPart() part { return part{v.address, v.tenant(), v.began.seq, v.outermost.seq} }
+
+// addPart adds p, unless an older value of its key is there.
+func (b *dependencies) addPart(p part, oldestLoad time.Duration) {
+	b.oldestLoad = min(b.oldestLoad, oldestLoad)
+	if !slices.ContainsFunc(b.parts, func(o part) bool { return o.address == p.address && o.outermost <= p.outermost }) {
+		b.parts = append(slices.Clip(b.parts), p)
+	}
 }
 
 func (b *dependencies) scoped() bool { return b.readAt != [numScopes]int64{} }
@@ -92,6 +112,9 @@ func (b *dependencies) join(o *dependencies) {
 			b.noteRead(scope, seq)
 			b.oldestLoad = min(b.oldestLoad, o.oldestLoad)
 		}
+	}
+	for _, p := range o.parts {
+		b.addPart(p, o.oldestLoad)
 	}
 	b.deadline = min(b.deadline, o.deadline)
 	b.private, b.unstored = b.private || o.private, b.unstored || o.unstored

@@ -145,6 +145,9 @@ func (l *load) answerEach(ctx context.Context, rnd random, missing []record, ans
 		if ctx.Err() != nil && rnd.oneIn(2) {
 			return nil // like a loop over rows that forgets to ask why it ended
 		}
+		l.read.w.mu.Lock()
+		defer l.read.w.mu.Unlock()
+		l.private = true // the answers of a load that fails go to its own callers only
 		return err
 	}
 	for _, rec := range missing[early:] {

@@ -92,7 +92,7 @@ func (r *read) violation(a address, v *value) string {
 		return "an expired value"
 	}
 
-	selfVersioned := a.versioned() && !b.scoped()
+	selfVersioned := a.versioned() && !b.scoped() && len(b.parts) == 0
 	missed := func(what string, changes []*change, since int64) string {
 		for i := len(changes) - 1; i >= 0 && changes[i].committed.seq > since; i-- {
 			if c := changes[i]; r.mustReflect(c, v, b.oldestLoad, selfVersioned) {
@@ -110,9 +110,12 @@ func (r *read) violation(a address, v *value) string {
 			return why
 		}
 	}
-	why := missed("Delete", w.deletes[a.cache][a.id], v.outermost.seq) + missed("Clear", w.clears[a.cache], v.outermost.seq)
-	if r.tenant == 0 { // Set does not write a partition's entry
-		why += missed("Set", w.sets[a], v.began.seq)
+	var why string
+	for _, p := range append([]part{v.asPart()}, b.parts...) {
+		why += missed("Delete", w.deletes[p.cache][p.id], p.outermost) + missed("Clear", w.clears[p.cache], p.outermost)
+		if p.tenant == 0 { // Set does not write a partition's entry
+			why += missed("Set", w.sets[p.address], p.began)
+		}
 	}
 	return why
 }
@@ -122,6 +125,9 @@ func (r *read) violation(a address, v *value) string {
 func (r *read) mustReflect(c *change, v *value, oldestLoad time.Duration, selfVersioned bool) bool {
 	if c.by == r.process {
 		return c.returned.seq < r.start.seq
+	}
+	if c.unlogged {
+		return !selfVersioned && max(c.returned.at, oldestLoad)+maxLag+2*r.w.MaxSkew <= r.start.at
 	}
 	if c.logged.seq > r.start.seq {
 		return false
@@ -156,6 +162,9 @@ func (r *read) inherit(user *load, v *value) {
 		b.deadline = r.usableUntil(v)
 	default:
 		b.deadline = v.expires()
+	}
+	if !v.versioned() && v.cache != fragments {
+		b.addPart(v.asPart(), b.oldestLoad)
 	}
 	user.join(&b)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/gencache/gencache"
@@ -49,6 +50,15 @@ func (w *world) returned(c *change, shared bool, err error) {
 	}
 }
 
+// withoutLog notes that c, a change of this cache or a touch, holds everywhere within MaxLag even if there is no log. A
+// change of a cache with a remote may not, since the remote's faults can bring back what it held.
+func (w *world) withoutLog(c *change, cache int) {
+	hasRemote := slices.ContainsFunc(w.Caches[:], func(c cacheSettings) bool { return c.Remote })
+	c.unlogged = !w.Log && hasRemote && (cache == noCache || !w.Caches[cache].Remote)
+}
+
+const noCache = -1
+
 func (c *client) touch(ctx context.Context, q request) {
 	chosen := []int{c.IntN(numScopes)}
 	for c.oneIn(4) {
@@ -60,6 +70,7 @@ func (c *client) touch(ctx context.Context, q request) {
 func (w *world) touch(ctx context.Context, p *process, chosen ...int) {
 	var names []gencache.Scope
 	change := w.commit(p, func(change *change) {
+		w.withoutLog(change, noCache)
 		for _, s := range chosen {
 			names, w.touches[s] = append(names, scopes[s]), append(w.touches[s], change)
 		}
@@ -83,6 +94,7 @@ func (c *client) delete(ctx context.Context, q request) {
 	w := c.w
 	records := w.records(c.random, q.process, q.cache, 1+c.IntN(2))
 	change := w.commit(q.process, func(change *change) {
+		w.withoutLog(change, q.cache)
 		for _, r := range records {
 			w.rows[r.cache][r.id].gone = c.oneIn(5)
 			w.deletes[r.cache][r.id] = append(w.deletes[r.cache][r.id], change)
@@ -93,7 +105,10 @@ func (c *client) delete(ctx context.Context, q request) {
 
 func (c *client) clear(ctx context.Context, q request) {
 	w := c.w
-	change := w.commit(q.process, func(change *change) { w.clears[q.cache] = append(w.clears[q.cache], change) })
+	change := w.commit(q.process, func(change *change) {
+		w.withoutLog(change, q.cache)
+		w.clears[q.cache] = append(w.clears[q.cache], change)
+	})
 	w.returned(change, true, q.process.caches[q.cache].Clear(ctx))
 }
 
@@ -122,6 +137,9 @@ func (c *client) set(ctx context.Context, q request) {
 		changes[i] = w.commit(p, func(change *change) {
 			v := &value{address: r.address, load: l, keyBuilt: keyBuilt, ttl: cmp.Or(ttl, options.TTL)}
 			items[i] = gencache.Item[ref]{Key: r.key, Value: w.add(v), TTL: ttl}
+			if !r.versioned() {
+				w.withoutLog(change, q.cache)
+			}
 			if q.bypass {
 				l.private = true
 				w.deletes[r.cache][r.id] = append(w.deletes[r.cache][r.id], change)
@@ -150,7 +168,7 @@ func (c *client) set(ctx context.Context, q request) {
 		case p.record(r.address).key != r.key: // it may have found its key outdated, and done nothing
 		case inRemote && r.versioned(): // the remote does not order two values of one version
 		default:
-			w.returned(changes[i], inRemote, err)
+			w.returned(changes[i], !r.versioned(), err)
 		}
 	}
 }

@@ -90,6 +90,15 @@ func (c *Collector) Add(d Deps) {
 	}
 }
 
+// AddPart is Add for a cached value that the touches of own outdate too.
+func (c *Collector) AddPart(d Deps, own []touch.Scope) {
+	c.Add(d)
+	if len(own) > 0 {
+		c.DependOnScopes(own)
+		c.edit(func(all *Deps) { all.LoadedAt = min(all.LoadedAt, d.LoadedAt) })
+	}
+}
+
 // DependOn makes the value depend on a scope.
 func (c *Collector) DependOn(name string) {
 	if len(name) > key.MaxIdentity { // Touch refuses it, so nothing could outdate the value

@@ -32,11 +32,14 @@ type traits struct {
 	tables  uint32 // a bit for each table that was read, chosen by its hash
 	data    bool   // some scope stands for data, and not only for a key that may be deleted
 	tracked bool   // some scope is touched by a database's triggers
-	byHand  bool   // some scope is not
+	byHand  bool   // some scope is not, other than those of a key and of a cache
 }
 
 func traitsOf(scope *touch.Scope) traits {
-	t := traits{data: !touch.IsIdentityScope(scope.Name), tracked: scope.Tracked(), byHand: !scope.Tracked()}
+	if touch.IsIdentityScope(scope.Name) || touch.IsCacheScope(scope.Name) {
+		return traits{}
+	}
+	t := traits{data: !touch.IsOwn(scope.Name), tracked: scope.Tracked(), byHand: !scope.Tracked()}
 	if scope.IsTable() {
 		t.tables = tableBit(scope.Hash)
 	}

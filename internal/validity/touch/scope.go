@@ -1,7 +1,8 @@
 package touch
 
 import (
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ const (
 	// Unproven is never touched. A tracked value depends on it to show that the database's touches may not be all that
 	// could change it, as when its query read an ignored column.
 	Unproven = ownPrefix + "unproven"
+	// ByHand is never touched either. A value depends on it if it was built from one that only Delete and Set keep fresh.
+	ByHand = ownPrefix + "by-hand"
 
 	// trackedPrefix starts the scopes that a database's triggers touch.
 	trackedPrefix = "sql:"
@@ -35,10 +38,19 @@ var (
 )
 
 // IdentityScope is the scope that deleting the identity with this hash touches.
-func IdentityScope(hash uint64) string { return fmt.Sprintf("%s%016x", identityPrefix, hash) }
+func IdentityScope(hash uint64) string {
+	name := append(make([]byte, 0, 32), identityPrefix...)
+	return string(hex.AppendEncode(name, binary.BigEndian.AppendUint64(make([]byte, 0, 8), hash)))
+}
 
 // IsIdentityScope reports whether scope came from IdentityScope.
 func IsIdentityScope(scope string) bool { return strings.HasPrefix(scope, identityPrefix) }
+
+// IsOwn reports whether scope is one of the store's own, which stand for no data.
+func IsOwn(scope string) bool { return strings.HasPrefix(scope, ownPrefix) }
+
+// IsCacheScope reports whether scope came from CacheScope.
+func IsCacheScope(scope string) bool { return strings.HasPrefix(scope, cachePrefix) }
 
 // CacheScope is the scope that clearing the named cache touches.
 func CacheScope(name string) string { return cachePrefix + name }
