@@ -25,7 +25,8 @@ type Config struct {
 	// of mismatches, and of panics that no caller can be given. The default is [slog.Default].
 	Logger *slog.Logger
 	// VerifyRate is the share of fetches, from 0 to 1, whose hits are also loaded and compared, as under [Verify]. A
-	// difference may be a race with a writer, so it is a mismatch only if the same entry still differs after MaxLag.
+	// difference in a tracked value is a mismatch at once, if the log shows no write. In any other it may be a race with
+	// a touch, so it is a mismatch only if the same entry differs again after MaxLag.
 	VerifyRate float64
 }
 

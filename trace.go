@@ -123,9 +123,11 @@ const (
 //
 // The loader runs on the caller's goroutine, once for a whole batch. If it fails, the hit stands. If it gives something
 // else, the caller gets that. Unless a touch explains the difference, it is reported as an [EventMismatch] and logged,
-// the entry is deleted, and its scopes are touched. Of nested values only the innermost wrong one is reported.
+// and the entry is deleted. Of nested values only the innermost wrong one is reported. A write to an ignored column
+// explains a difference too, and so does the order of rows that a tracked query read without ORDER BY.
 //
-// An entry that only a TTL keeps fresh may differ by design, and is skipped. So is a stale hit.
+// A stale hit may differ by design, and is skipped. So is an entry that only a TTL keeps fresh, unless its loader turns
+// out to query a tracked pool.
 func Verify(ctx context.Context) context.Context { return engine.Verify(ctx) }
 
 // A Mismatch describes a cached value that its loader no longer gives, and holds nothing of either. It is a struct of

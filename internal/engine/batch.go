@@ -93,6 +93,7 @@ type Batch[V any] struct {
 	readOnly         bool // it loads nothing, as in a Get
 	quiet            bool // it is a refresh, whose reads count as neither hits nor misses
 	skipVerification bool
+	uncounted        uint64 // the store's uncounted queries, when a hit was last chosen to be verified
 
 	// The items that wait for a step of Run.
 	unclaimed, claimed, missed, leasedElsewhere, joined []*Item[V]

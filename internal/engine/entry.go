@@ -77,6 +77,7 @@ func (c *Cache[V]) newEntry(k *key.Key, o *outcome[V]) (e *entry[V], err error) 
 	emptyBytes := memory.Overhead + size.Alloc(int64(unsafe.Sizeof(*e))) + groupBytes + c.setKey(&e.header, k)
 
 	meta := metadata{keyGroup: group, generations: k.Gens(), scopes: o.Scopes, hardExpiry: o.hardExpiry, kind: holdsNotFound}
+	meta.loadTick = unprovenSince(&o.Loaded)
 	var valueBytes, metaBytes int64
 	if o.Found {
 		meta.kind = holdsValue
@@ -134,9 +135,11 @@ type metadata struct {
 	generations string     // of the key that the entry was stored under
 	scopes      *deps.Set  // all that it depends on
 	hardExpiry  clock.Time // the deadline that StaleFor and StaleIfError do not extend
-	scopeBytes  uint32     // the part of the entry's cost that is for scopes which no other entry held before
-	kind        entryKind
-	shape       clone.Shape // of the value
+	// loadTick is the tick at which the load began, plus 1. It is set only where verification needs it: see unprovenSince.
+	loadTick   uint64
+	scopeBytes uint32 // the part of the entry's cost that is for scopes which no other entry held before
+	kind       entryKind
+	shape      clone.Shape // of the value
 }
 
 type entryKind uint8

@@ -54,7 +54,7 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 		return current
 	})
 	b.writeRemote(&out, loaded)
-	b.verifyAll(Where(items, (*Item[V]).Verifying))
+	b.verifyAll(items)
 }
 
 // setAge gives a loaded item its age and its deadline.

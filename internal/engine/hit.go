@@ -151,7 +151,7 @@ func (r *Reader[V]) serve(h *header, k *key.Key) *header {
 	if r.checks && !r.confirm(h, k) {
 		return nil
 	}
-	if r.loads && c.store.suspects != nil && c.store.suspects.due(h, c.store) {
+	if r.loads && c.store.suspects != nil && c.store.suspects.wanted(h, c.store) {
 		r.verify = verifySampled
 		return nil
 	}

@@ -1,16 +1,17 @@
 package engine
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"time"
-	"weak"
 
 	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/touch"
 	"github.com/gencache/gencache/internal/value/compare"
 )
 
@@ -21,7 +22,7 @@ type verifyMode uint8
 
 const (
 	verifyOff     verifyMode = iota
-	verifySampled            // by VerifyRate: a difference must outlast MaxLag to count
+	verifySampled            // by VerifyRate: a difference in a value that is touched by hand must outlast MaxLag to count
 	verifyAlways             // by Verify: a difference counts at once
 )
 
@@ -52,11 +53,18 @@ func (b *Batch[V]) chooseHitsToVerify(items []*Item[V]) {
 		return
 	}
 	for _, it := range items {
-		// A stale value, and one that only a TTL keeps fresh, may differ by design.
-		if it.State != Done || it.lookup.hit == nil || it.Stale || it.lookup.hit.ttlOnly() {
+		if it.State != Done || it.lookup.hit == nil || it.Stale {
 			continue
 		}
-		if b.verify == verifyOff && s.suspects.due(it.lookup.hit, s) {
+		// A value that only a TTL keeps fresh may differ by design. A test still runs its loader, to see whether that
+		// makes a query which should have been tracked.
+		if it.lookup.hit.ttlOnly() {
+			if b.verify != verifyAlways || s.rules.Writers == nil {
+				continue
+			}
+			b.uncounted = s.rules.Writers.Uncounted()
+		}
+		if b.verify == verifyOff && s.suspects.wanted(it.lookup.hit, s) {
 			b.verify = verifySampled
 		}
 		if b.verify != verifyOff && b.Err() == nil {
@@ -77,30 +85,31 @@ type difference[V any] struct {
 	path string
 }
 
-// verifyAll compares loaded items with their hits. An item keeps the loaded value only if that differs.
+// verifyAll compares with their hits those of a load's items that are being verified. An item keeps the loaded value
+// only if that differs.
 func (b *Batch[V]) verifyAll(items []*Item[V]) {
 	var differences []difference[V]
-	for _, it := range items {
+	for _, it := range Where(items, (*Item[V]).Verifying) {
 		cached := it.lookup.cached
 		it.lookup.cached = nil
-		if it.Err != nil {
+		// The error of a batch does not say which of its records is missing.
+		failed := it.Err != nil && (len(items) > 1 || !meansNotFound(it.Err))
+		if failed || it.lookup.hit.ttlOnly() && !b.shouldBeTracked(it) {
 			it.outcome = *cached
 			continue
 		}
 		b.c.counters.Verified.Add(1)
 		path, differ := b.c.diff(cached, &it.outcome)
-		if !differ {
+		switch {
+		case !differ:
 			it.outcome = *cached
-			b.c.store.suspects.clear(it.lookup.hit)
-			continue
-		}
-		// The cached value is not to blame if the loader's could not have been stored, or if it was built from a part
-		// that only a TTL keeps fresh and that has been loaded again since.
-		restricted := it.Restriction != nil
-		if !restricted && it.NewestTTLOnly <= cached.LoadedAt {
-			differences = append(differences, difference[V]{it, cached, path})
-		} else {
+			b.c.store.suspects.agreed(it.lookup.hit, b.c.store)
+		case it.Restriction != nil, it.NewestTTLOnly > cached.LoadedAt:
+			// The cached value is not to blame if the loader's could not have been stored, or if it was built from a part
+			// that only a TTL keeps fresh and that has been loaded again since.
 			it.Differed = true
+		default:
+			differences = append(differences, difference[V]{it, cached, path})
 		}
 	}
 	if len(differences) > 0 {
@@ -108,10 +117,18 @@ func (b *Batch[V]) verifyAll(items []*Item[V]) {
 	}
 }
 
-// diff compares two outcomes, and returns the path of the first difference.
+// shouldBeTracked reports whether the loader of a value that only a TTL keeps fresh has just queried a tracked pool.
+func (b *Batch[V]) shouldBeTracked(it *Item[V]) bool {
+	return it.Scopes.Tracked() || b.c.store.rules.Writers.Uncounted() != b.uncounted
+}
+
+// diff compares a cached outcome with a loaded one, and returns the path of the first difference.
 func (c *Cache[V]) diff(a, b *outcome[V]) (path string, differ bool) {
 	if !a.Found || !b.Found {
 		return "", a.Found != b.Found
+	}
+	if c.equal == nil && b.Unordered {
+		return compare.DiffUnordered(a.Value, b.Value)
 	}
 	if c.equal == nil {
 		return compare.Diff(a.Value, b.Value)
@@ -120,43 +137,79 @@ func (c *Cache[V]) diff(a, b *outcome[V]) (path string, differ bool) {
 	return "", differ // the user's Equal may ignore the very field that a deep comparison would name
 }
 
-// confirm tells mismatches from races with a writer, reports them, and removes their entries.
+// confirm tells mismatches from races with a writer, and reports them. It deletes their entries, which outdates what was
+// built from them and nothing else.
 func (b *Batch[V]) confirm(differences []difference[V]) {
 	c := b.c
 	s := c.store
 	// The touch of a write that the loader saw may still be in the log. If that cannot be read, nothing is certain.
-	decides := b.verify == verifyAlways ||
-		s.suspects != nil && slices.ContainsFunc(differences, func(d difference[V]) bool { return s.suspects.due(d.lookup.hit, s) })
+	decides := slices.ContainsFunc(differences, func(d difference[V]) bool {
+		return b.countsAtOnce(d) || s.suspects.due(d.lookup.hit, s)
+	})
 	synced := !decides || s.Sync(b.ctx) == nil
 	var keys []key.Key
-	var scopes []string
 	for _, d := range differences {
 		innermost := !d.Differed
 		d.Differed = true
-		var now clock.Reading
-		if h, result := c.findValid(d.entryKey(), &now); !synced || h != d.lookup.hit || !result.Valid() {
+		if !synced || b.touchExplains(d) || !b.countsAtOnce(d) && !s.suspects.differsTwice(d.lookup.hit, s, decides) {
 			continue
 		}
-		if b.verify == verifySampled && !s.suspects.differsTwice(d.lookup.hit, s) {
-			continue
-		}
-		names := d.was.Scopes.AllNames()
 		keys = append(keys, *d.entryKey())
-		scopes = append(scopes, names...)
 		if innermost {
-			b.reportMismatch(d, names)
+			b.reportMismatch(d)
 		}
 	}
-	// All are checked before any is removed, or touching one's scopes would hide the next. Errors here mean only that
-	// the touches will be sent again, or are still being sent after the caller's context has ended.
+	// All are checked before any is deleted, which might hide the next. An error means only that the touches will be sent
+	// again, or are still being sent after the caller's context has ended.
 	if len(keys) > 0 {
 		_ = c.Delete(b.ctx, len(keys), func(i int) *key.Key { return &keys[i] })
-		_ = s.Touch(b.ctx, api.Scopes(scopes))
 	}
 }
 
-func (b *Batch[V]) reportMismatch(d difference[V], scopes []string) {
+// countsAtOnce reports whether a difference is a mismatch as soon as the log shows no touch. That is so if triggers watch
+// all that was read, because their touches commit with the data. A touch by hand comes some time after.
+func (b *Batch[V]) countsAtOnce(d difference[V]) bool {
+	return b.verify == verifyAlways || b.c.store.rules.Writers != nil && d.was.Scopes.OnlyTracked() && d.Scopes.OnlyTracked()
+}
+
+// touchExplains reports whether a write may have come between the two values of a difference.
+func (b *Batch[V]) touchExplains(d difference[V]) bool {
 	c := b.c
+	var now clock.Reading
+	h, result := c.findValid(d.entryKey(), &now)
+	if h != d.lookup.hit || !result.Valid() {
+		return true
+	}
+	// The loaded value may be the older one, if an outer load has handed it data.
+	if !c.store.rules.Touched(c.subject(d.entryKey(), d.Scopes), d.AsOf).Valid() {
+		return true
+	}
+	return h.meta.scopes.Has(unproven) && c.store.ignoredWrite(h.meta)
+}
+
+var unproven = touch.Hash(touch.Unproven)
+
+// unprovenSince returns the loadTick of a value that may have read ignored columns. It is 0 for other values, and if the
+// value or one of its parts was loaded at a tick that is not known.
+func unprovenSince(l *validity.Loaded) uint64 {
+	if l.Scopes.Tracked() && !l.Scopes.OnlyTracked() && l.LoadedAt >= l.Began && l.Scopes.Has(unproven) {
+		return l.AsOf + 1
+	}
+	return 0
+}
+
+// ignoredWrite reports whether any column of the rows that a valid entry read may have been written since its load.
+func (s *Store) ignoredWrite(m *metadata) bool {
+	scopes, _, _ := m.scopes.List(math.MaxInt)
+	return m.loadTick == 0 || slices.ContainsFunc(scopes, func(scope touch.Scope) bool {
+		tick, _ := s.touches.LastTouch(scope.Hash, m.loadTick-1)
+		return tick > 0
+	})
+}
+
+func (b *Batch[V]) reportMismatch(d difference[V]) {
+	c := b.c
+	scopes := slices.DeleteFunc(d.was.Scopes.AllNames(), touch.IsOwn)
 	e := b.eventOf(d.Item, event.Mismatch)
 	e.Mismatch = &api.Mismatch{Scopes: api.Scopes(scopes), Path: d.path}
 	if d.was.LoadedAt != clock.LongAgo {
@@ -169,52 +222,4 @@ func (b *Batch[V]) reportMismatch(d difference[V], scopes []string) {
 			"cache", c.name, "key", e.Key.String(), "age", e.Mismatch.Age, "scopes", scopes[:min(len(scopes), 16)], "path", d.path)
 	}
 	c.emit(b.ctx, b.request, e)
-}
-
-// suspects are the entries that have differed once, by the hash of their identity. A writer may have committed and not
-// yet touched, so only a second difference, after MaxLag, is a mismatch.
-type suspects [1024]atomic.Pointer[suspect]
-
-type suspect struct {
-	entry weak.Pointer[header] // it must not keep an evicted value alive
-	hash  uint64
-	since clock.Time
-}
-
-func (s *suspects) cell(h *header) *atomic.Pointer[suspect] { return &s[h.Hash%uint64(len(s))] }
-
-func (s *suspect) is(h *header) bool { return s != nil && s.hash == h.Hash && s.entry.Value() == h }
-
-// due reports whether h has been a suspect for MaxLag. Its next hit is then verified, whatever the rate.
-func (s *suspects) due(h *header, store *Store) bool {
-	known := s.cell(h).Load()
-	return known.is(h) && store.clock.Now() >= known.since.Add(store.config.MaxLag)
-}
-
-// differsTwice notes that h differs, and reports whether it also did MaxLag ago.
-func (s *suspects) differsTwice(h *header, store *Store) bool {
-	if s == nil { // the mode was inherited from a load of another store
-		return false
-	}
-	cell := s.cell(h)
-	now := store.clock.Now()
-	maxLag := store.config.MaxLag
-	known := cell.Load()
-	if known.is(h) {
-		return now >= known.since.Add(maxLag) && cell.CompareAndSwap(known, nil)
-	}
-	// Another suspect keeps the cell until it has had its chance, or many wrong entries would hide each other for ever.
-	if known == nil || known.hash == h.Hash || now >= known.since.Add(maxLag).Add(maxLag) {
-		cell.Store(&suspect{weak.Make(h), h.Hash, now})
-	}
-	return false
-}
-
-// clear ends the suspicion of an entry that has been found right.
-func (s *suspects) clear(h *header) {
-	if s != nil {
-		if known := s.cell(h).Load(); known.is(h) {
-			s.cell(h).CompareAndSwap(known, nil)
-		}
-	}
 }

@@ -119,15 +119,15 @@ var leaseBugs = []bug{
 // These are for the shop to catch, and all the others for the random worlds.
 var verificationBugs = []bug{
 	wrongValue("a race with a writer is a mismatch", "internal/engine/verify.go",
-		"«!s.suspects.differsTwice(d.lookup.hit, s)»", "false"),
+		"«!s.suspects.differsTwice(d.lookup.hit, s, decides)»", "false"),
 	wrongValue("a touch that is still in the log is taken for a forgotten one", "internal/engine/verify.go",
 		"synced := «!decides» ||", "true"),
-	wrongValue("a value that only a TTL keeps fresh is verified", "internal/engine/verify.go",
-		"|| «it.lookup.hit.ttlOnly()» {", "false"),
+	wrongValue("a value that only a TTL keeps fresh is verified", "internal/engine/entry.go",
+		"return «expires != clock.Never» && !scopes.FollowsData()", "false"),
 	wrongValue("a page is blamed for the value in it", "internal/engine/verify.go",
 		"innermost := «!d.Differed»", "true"),
-	wrongStatement("what was built from a wrong value stays", "internal/engine/verify.go",
-		"«_ = s.Touch(b.ctx, api.Scopes(scopes))»", ""),
-	wrongValue("a hit that differs twice is never reported", "internal/engine/verify.go",
-		"return «now >= known.since.Add(maxLag)» &&", "false"),
+	wrongValue("what was built from a wrong value stays", "internal/engine/parts.go",
+		"if «!c.changesByWrites(k) && (!verified || s.SelfVersioned())» {", "true"),
+	wrongValue("a hit that differs twice is never reported", "internal/engine/suspects.go",
+		"synced && «now >= known.since.Add(maxLag)» &&", "false"),
 }

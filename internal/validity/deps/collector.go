@@ -129,6 +129,9 @@ func (c *Collector) DependOnScopes(scopes []touch.Scope) {
 // Unproven notes that the value may change without a touch, because the user has accepted that.
 func (c *Collector) Unproven() { c.DependOn(touch.Unproven) }
 
+// Unordered notes that a query had no ORDER BY, so that another load may list the same rows in another order.
+func (c *Collector) Unordered() { c.edit(func(d *Deps) { d.Unordered = true }) }
+
 // ExpireAt gives the value a deadline.
 func (c *Collector) ExpireAt(t clock.Time) { c.edit(func(d *Deps) { d.Expires = min(d.Expires, t) }) }
 

@@ -23,9 +23,10 @@ type Deps struct {
 	Restriction *Restriction    // nil if it may be stored
 	Replica     *touch.Position // how far behind the log its data may be, if any came from a replica
 
-	// These two tell verification whether a difference is this value's own fault.
+	// These tell verification whether a difference is this value's own fault.
 	NewestTTLOnly clock.Time // the latest LoadedAt of the values in it that only a TTL keeps fresh
 	Differed      bool       // a cached value in it differed from its loader's
+	Unordered     bool       // one of its queries left the order of its rows to the database
 }
 
 // None is the dependencies of a value that depends on nothing.
@@ -66,6 +67,7 @@ func (d *Deps) merge(other *Deps) {
 	d.ReadAt(other.Replica)
 	d.NewestTTLOnly = max(d.NewestTTLOnly, other.NewestTTLOnly)
 	d.Differed = d.Differed || other.Differed
+	d.Unordered = d.Unordered || other.Unordered
 }
 
 // ReadAt notes that some of the data came from a replica at the given position, which may be nil.

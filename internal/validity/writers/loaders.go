@@ -22,8 +22,9 @@ import (
 
 // loaders is the user's loaders that are running now.
 type loaders struct {
-	count  atomic.Int32
-	warned event.Seen
+	count     atomic.Int32
+	warned    event.Seen
+	uncounted atomic.Uint64
 
 	mu      sync.Mutex
 	running map[*deps.Collector]*slog.Logger // with the logger of each one's store
@@ -85,6 +86,9 @@ func (r *Registry) LostLoaders(own *deps.Collector) (collectors []*deps.Collecto
 	var buffer [128]uintptr
 	stack := callers(buffer[:])
 	if countMarks(stack) <= depth {
+		if own == nil {
+			l.uncounted.Add(1)
+		}
 		return nil
 	}
 
@@ -103,6 +107,10 @@ func (r *Registry) LostLoaders(own *deps.Collector) (collectors []*deps.Collecto
 	}
 	return collectors
 }
+
+// Uncounted returns how many queries have counted for no value although a loader was running. A goroutine that a loader
+// starts without its context makes such queries.
+func (r *Registry) Uncounted() uint64 { return r.loaders.uncounted.Load() }
 
 // callers returns the whole stack of the goroutine, in buffer if it fits.
 func callers(buffer []uintptr) []uintptr {

@@ -24,6 +24,16 @@ func Diff[V any](a, b V) (path string, differ bool) {
 	return c.run(reflect.ValueOf(&a).Elem(), reflect.ValueOf(&b).Elem())
 }
 
+// DiffUnordered is like Diff, but two slices are equal if they have the same elements in any order.
+func DiffUnordered[V any](a, b V) (path string, differ bool) {
+	path, differ = Diff(a, b)
+	if differ {
+		c := comparer{unordered: true}
+		_, differ = c.run(reflect.ValueOf(&a).Elem(), reflect.ValueOf(&b).Elem())
+	}
+	return path, differ
+}
+
 // DiffCopy is like Diff, for a copy that must be able to stand in for its original. A time must also keep its zone,
 // and zero its sign. What cannot be read counts as different.
 func DiffCopy(original, copied reflect.Value) (path string, differ bool) {
@@ -35,7 +45,8 @@ func DiffCopy(original, copied reflect.Value) (path string, differ bool) {
 const maxDepth = 1000
 
 type comparer struct {
-	strict bool
+	strict    bool
+	unordered bool
 	// assumed has the pairs that are being compared or were found equal. order lists them, so that a failed attempt
 	// to match two entries of a map can take back what it assumed.
 	assumed map[[2]inspect.Reference]bool
@@ -125,6 +136,9 @@ func (c *comparer) equalReferences(a, b reflect.Value, depth int) bool {
 	case reflect.Pointer:
 		return c.equal(a.Elem(), b.Elem(), depth)
 	case reflect.Slice:
+		if c.unordered {
+			return c.matchElements(a, b, depth)
+		}
 		return c.equalElements(a, b, depth)
 	default:
 		return c.equalMaps(a, b, depth) || c.differAt("[key]")

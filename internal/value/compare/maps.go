@@ -42,6 +42,27 @@ func (c *comparer) matchEntries(a, b reflect.Value, depth int) bool {
 	return true
 }
 
+// matchElements compares two slices of one length, in any order.
+func (c *comparer) matchElements(a, b reflect.Value, depth int) bool {
+	unmatched := map[uint64][]reflect.Value{}
+	for i := range b.Len() {
+		h := hash(b.Index(i), 0)
+		unmatched[h] = append(unmatched[h], b.Index(i))
+	}
+	noKey := reflect.ValueOf(0)
+	for i := range a.Len() {
+		h := hash(a.Index(i), 0)
+		at := slices.IndexFunc(unmatched[h], func(other reflect.Value) bool {
+			return c.tryEntries(entry{noKey, a.Index(i)}, entry{noKey, other}, depth)
+		})
+		if at < 0 {
+			return false
+		}
+		unmatched[h] = slices.Delete(unmatched[h], at, at+1)
+	}
+	return true
+}
+
 // tryEntries compares two entries. If they differ, it keeps nothing of the attempt but the path inside the value.
 func (c *comparer) tryEntries(a, b entry, depth int) bool {
 	assumed, postponed := len(c.order), len(c.postponed)
@@ -77,6 +98,10 @@ func hash(v reflect.Value, depth int) (h uint64) {
 	case kind == reflect.Array:
 		for i := range v.Len() {
 			h = h*31 + hash(v.Index(i), depth+1)
+		}
+	case kind == reflect.Slice: // a sum, because the order may not count
+		for i := range v.Len() {
+			h += hash(v.Index(i), depth+2)
 		}
 	case kind == reflect.Struct && inspect.IsTime(v.Type()):
 		return uint64(inspect.As[time.Time](inspect.Addressable(v)).UnixNano())
