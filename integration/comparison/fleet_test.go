@@ -3,7 +3,6 @@ package comparison
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -132,17 +131,10 @@ func (f *fleet) compare(ctx context.Context) error {
 	return nil
 }
 
-// agree requires that every answer is right after the first Sync that succeeds.
+// agree requires that every answer is right at once, without a Sync.
 func (f *fleet) agree(t *testing.T, after string) {
 	t.Helper()
-	var err error
-	eventually(t, "sync after "+after, func() error {
-		if err = f.compare(t.Context()); errors.Is(err, errSync) {
-			return err
-		}
-		return nil
-	})
-	require.NoError(t, err, "after %s", after)
+	require.NoError(t, f.compare(t.Context()), "after %s", after)
 }
 
 // recover waits until every answer is right and comes from the cache. Nothing is written meanwhile, so an answer that
@@ -170,15 +162,12 @@ func (f *fleet) recover(t *testing.T, after string) {
 // check requires that every answer shows a write, as soon as that is promised for its kind.
 func (f *fleet) check(t *testing.T, made write) {
 	t.Helper()
-	if made.weakens {
-		eventually(t, "agree after "+made.sql, func() error { return f.compare(t.Context()) })
-		require.NoError(t, f.processes[0].log.Install(t.Context()))
-	}
 	if made.delayed {
-		f.recover(t, made.sql)
-	} else {
-		f.agree(t, made.sql)
+		for _, p := range f.processes {
+			eventually(t, "sync after "+made.sql, func() error { return p.store.Sync(t.Context()) })
+		}
 	}
+	f.agree(t, made.sql)
 }
 
 // step makes one random write among reads, and compares.

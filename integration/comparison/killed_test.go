@@ -85,7 +85,7 @@ func spawn(t *testing.T, db *databases.Database) (kill func()) {
 	}
 }
 
-func TestSyncCoversEveryEarlierCommitOfProcessesThatAreKilled(t *testing.T) {
+func TestAReadCoversEveryEarlierCommitOfProcessesThatAreKilled(t *testing.T) {
 	databases.Each(t, func(t *testing.T, db *databases.Database) {
 		redis := newRedis(t)
 		f := newFleet(t, db)
@@ -112,7 +112,6 @@ func TestSyncCoversEveryEarlierCommitOfProcessesThatAreKilled(t *testing.T) {
 						seen[q] = committed
 						rises--
 					}
-					eventually(t, "sync", func() error { return p.store.Sync(t.Context()) })
 					require.GreaterOrEqual(t, value(p.fetch(t.Context(), q)), committed)
 				}
 				kill()

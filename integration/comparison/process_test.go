@@ -64,9 +64,6 @@ func (p *process) stats() gencache.CacheStats { return p.store.Stats().Caches["a
 // fetch answers one question through the cache.
 func (p *process) fetch(ctx context.Context, q question) (string, error) {
 	return p.answers.Fetch(ctx, gencache.NewKey(q.query, q.value), func(ctx context.Context) (string, error) {
-		if q.table != "" {
-			ctx = p.log.Rows(ctx, q.table, q.column, q.value)
-		}
 		return q.ask(ctx, p.engine, p.app)
 	})
 }
@@ -121,11 +118,8 @@ func (p *process) page(ctx context.Context, parts []question) (string, error) {
 	})
 }
 
-// compare syncs, and returns an error if a cached answer differs from the truth.
+// compare returns an error if a cached answer differs from the truth.
 func (p *process) compare(ctx context.Context, truth map[question]string) error {
-	if err := p.store.Sync(ctx); err != nil {
-		return fmt.Errorf("%w: %w", errSync, err)
-	}
 	var errs []error
 	check := func(what any, got string, err error, want string) {
 		if err == nil && got != want {
@@ -146,5 +140,3 @@ func (p *process) compare(ctx context.Context, truth map[question]string) error 
 	}
 	return errors.Join(errs...)
 }
-
-var errSync = errors.New("could not sync")

@@ -32,26 +32,25 @@ var schema = []string{
 var tables = []sqllog.Table{
 	{Name: "authors", By: []string{"id"}, Ignore: []string{"seen"}},
 	{Name: "posts", By: []string{"id", "author_id", "topic"}},
-	{Name: "comments", By: []string{"post_id"}},
-	{Name: "links", By: []string{"post_id"}},
-	{Name: "counters", By: []string{"id"}},
+	{Name: "comments"},
+	{Name: "links"},
+	{Name: "counters"},
 }
 
-// A question is a query, with the rows to which it is narrowed, if any.
+// A question is a query with its argument, if it has one.
 type question struct {
-	query         string
-	table, column string
-	value         any // of the column, and the query's argument
+	query string
+	value any
 }
 
 func (q question) String() string { return fmt.Sprintf("%s [%#v]", q.query, q.value) }
 
 func counter(id int) question {
-	return question{"SELECT n FROM counters WHERE id = ?", "counters", "id", id}
+	return question{"SELECT n FROM counters WHERE id = ?", id}
 }
 
 func commentsOf(post int) question {
-	return question{"SELECT n, stars FROM comments WHERE post_id = ? ORDER BY n", "comments", "post_id", post}
+	return question{"SELECT n, stars FROM comments WHERE post_id = ? ORDER BY n", post}
 }
 
 var questions = func() []question {
@@ -60,22 +59,22 @@ var questions = func() []question {
 		{query: "SELECT author_id, total FROM scores ORDER BY author_id"},
 		{query: "SELECT id, post_id FROM links ORDER BY id"},
 		{query: "SELECT name FROM authors a WHERE EXISTS (SELECT 1 FROM posts WHERE author_id = a.id) ORDER BY id"},
-		// These read more of the table than the rows that they name, so their narrowing must not hold.
-		{"SELECT b.id FROM posts a JOIN posts b ON b.author_id = a.author_id WHERE a.id = ? ORDER BY b.id", "posts", "id", 1},
-		{"SELECT total FROM scores s JOIN posts p ON p.author_id = s.author_id WHERE p.id = ?", "posts", "id", 2},
+		// These read more of the table than the rows that they name.
+		{"SELECT b.id FROM posts a JOIN posts b ON b.author_id = a.author_id WHERE a.id = ? ORDER BY b.id", 1},
+		{"SELECT total FROM scores s JOIN posts p ON p.author_id = s.author_id WHERE p.id = ?", 2},
 	}
 	for id := 1; id <= authors; id++ {
 		all = append(all,
-			question{"SELECT name FROM authors WHERE id = ?", "authors", "id", id},
-			question{"SELECT id, score FROM posts WHERE author_id = ? ORDER BY id", "posts", "author_id", id})
+			question{"SELECT name FROM authors WHERE id = ?", id},
+			question{"SELECT id, score FROM posts WHERE author_id = ? ORDER BY id", id})
 	}
 	for id := 1; id <= posts; id++ {
 		all = append(all, commentsOf(id),
-			question{"SELECT topic, score, slot, name FROM posts p JOIN authors a ON a.id = author_id WHERE p.id = ?", "posts", "id", id},
-			question{"SELECT id FROM links WHERE post_id = ? ORDER BY id", "links", "post_id", id})
+			question{"SELECT topic, score, slot, name FROM posts p JOIN authors a ON a.id = author_id WHERE p.id = ?", id},
+			question{"SELECT id FROM links WHERE post_id = ? ORDER BY id", id})
 	}
 	for _, topic := range topics {
-		all = append(all, question{"SELECT id, score FROM posts WHERE topic = ? ORDER BY id", "posts", "topic", topic})
+		all = append(all, question{"SELECT id, score FROM posts WHERE topic = ? ORDER BY id", topic})
 	}
 	for id := 1; id <= counters; id++ {
 		all = append(all, counter(id))

@@ -20,8 +20,7 @@ type write struct {
 	sql      string
 	rollBack bool
 	inShell  bool // it goes through the database's command-line client
-	delayed  bool // triggers do not see it, so it need not hold after the first Sync
-	weakens  bool // it leaves triggers that would miss a write in the replica role, so nothing is stored until Install
+	delayed  bool // triggers do not see it, so it holds at once only after Sync
 }
 
 var portableWrites = []write{
@@ -60,8 +59,7 @@ var postgresWrites = []write{
 	{sql: "TRUNCATE comments"},
 	{sql: "TRUNCATE posts CASCADE"},
 	{sql: "ALTER TABLE comments ALTER stars TYPE INT USING stars + 1", delayed: true},
-	{sql: "ALTER TABLE posts DISABLE TRIGGER USER; UPDATE posts SET score = {n}; ALTER TABLE posts ENABLE TRIGGER USER",
-		delayed: true, weakens: true},
+	{sql: "ALTER TABLE posts DISABLE TRIGGER USER; UPDATE posts SET score = {n}; ALTER TABLE posts ENABLE TRIGGER USER", delayed: true},
 }
 
 var mysqlWrites = []write{

@@ -16,7 +16,7 @@ import (
 const titlesOf = `SELECT title FROM entries WHERE user_id = ? ORDER BY id`
 
 func (p *process) titlesOf(user int) *read {
-	return p.narrowed("entries", "user_id", user, titlesOf, user)
+	return p.query(titlesOf, user)
 }
 
 func TestEveryCommittedChangeIsATouch(t *testing.T) {
@@ -94,12 +94,12 @@ func TestALongTransactionDelaysOnlyItsOwnTouches(t *testing.T) {
 	}, pg, bouncer, mariaDB, mySQL)
 }
 
-func TestABulkStatementTouchesAllRowsOfItsTableOnce(t *testing.T) {
+func TestABulkStatementGoesWideOnlyWhereItHasManyValues(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		p := startReader(t, d)
-		last := p.narrowed("entries", "id", 3999, `SELECT title FROM entries WHERE id = 3999`).is("")
+		last := p.query(`SELECT title FROM entries WHERE id = 3999`).is("")
 		names := p.query(`SELECT name FROM users ORDER BY id`).is("ann bob")
-		before := headOf(t, p.log)
+		others := p.titlesOf(2).is("c")
 		conn, err := d.DB.Conn(t.Context())
 		require.NoError(t, err)
 		defer conn.Close()
@@ -108,9 +108,7 @@ func TestABulkStatementTouchesAllRowsOfItsTableOnce(t *testing.T) {
 		p.sync()
 		last.is("bulk")
 		names.hits()
-		if d.Engine != sqlite {
-			require.Less(t, headOf(t, p.log).Seq-before.Seq, uint64(1100))
-		}
+		others.hits()
 
 		// The next statement of that connection counts from zero again.
 		ann := p.titlesOf(1).is("a b")
@@ -136,7 +134,7 @@ func TestForeignKeyActionsAreTouches(t *testing.T) {
 			`INSERT INTO tasks VALUES (1, 1, NULL, NULL), (2, 2, 'red', NULL), (3, 2, NULL, NULL), (4, 2, NULL, 3)`)
 		p := start(t, d, watch(sqllog.Table{Name: "tasks", By: []string{"id"}}))
 		task := func(id int) *read {
-			return p.narrowed("tasks", "id", id, `SELECT coalesce(tag, 'none') FROM tasks WHERE id = ?`, id)
+			return p.query(`SELECT coalesce(tag, 'none') FROM tasks WHERE id = ?`, id)
 		}
 		first := task(1).is("none")
 		p.write(`DELETE FROM orgs WHERE id = 1`)
@@ -162,7 +160,7 @@ func TestRowsThatReplaceRemovesAreTouched(t *testing.T) {
 			`INSERT INTO seats VALUES (1, 1, 'a'), (2, 2, 'b'), (3, 3, 'c')`)
 		p := start(t, d, watch(sqllog.Table{Name: "seats", By: []string{"owner"}}))
 		seats := func(owner int) *read {
-			return p.narrowed("seats", "owner", owner, `SELECT code FROM seats WHERE owner = ?`, owner)
+			return p.query(`SELECT code FROM seats WHERE owner = ?`, owner)
 		}
 		first, second, third := seats(1).is("a"), seats(2).is("b"), seats(3).is("c")
 		p.write(`REPLACE INTO seats VALUES (1, 9, 'b')`)
@@ -182,7 +180,7 @@ func TestReplaceIsSeenThroughEveryKindOfUniqueIndex(t *testing.T) {
 		p := start(t, d, watch(sqllog.Table{Name: "people", By: []string{"owner"}}))
 		var owners []*read
 		for owner := 1; owner <= 4; owner++ {
-			owners = append(owners, p.narrowed("people", "owner", owner, `SELECT count(*) FROM people WHERE owner = ?`, owner).is("1"))
+			owners = append(owners, p.query(`SELECT count(*) FROM people WHERE owner = ?`, owner).is("1"))
 		}
 		for i, statement := range []string{
 			`REPLACE INTO people VALUES (9, 9, 9, 'a@X', 'z', 9, 1)`,
@@ -212,13 +210,15 @@ func TestAWriteIsSeenWhenAnotherTriggerSkipsTheRest(t *testing.T) {
 	}, sqlite)
 }
 
-func TestAnUpdateOfIgnoredColumnsTouchesNothing(t *testing.T) {
+func TestAnUpdateOfIgnoredColumnsOutdatesNothing(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		createReader(t, d)
 		p := start(t, d, watch(sqllog.Table{Name: "users", By: []string{"id"}, Ignore: []string{"seen"}}))
 		all := p.query(`SELECT name FROM users ORDER BY id`).is("ann bob")
-		ann := p.narrowed("users", "id", 1, `SELECT name FROM users WHERE id = 1`).is("ann")
+		ann := p.query(`SELECT name FROM users WHERE id = 1`).is("ann")
+		seen := p.query(`SELECT sum(seen) FROM users`).is("0")
 		p.write(`UPDATE users SET seen = 1`, `UPDATE users SET seen = 2, name = name`)
+		seen.hits()
 		all.hits()
 		ann.hits()
 		for _, name := range []string{"Ann", "Ann ", ""} { // equal to the last under MySQL's collations, and NULL
@@ -232,7 +232,9 @@ func TestAnUpdateOfIgnoredColumnsTouchesNothing(t *testing.T) {
 		age := p.query(`SELECT age FROM users WHERE id = 2`)
 		age.fetch()
 		p.write(`UPDATE users SET age = 40, seen = 9`)
-		age.becomes("40")
+		require.Equal(t, "40", age.fetch().value)
+		age.isUntracked("Install")
+		ann.is("")
 		p.settle()
 		age.is("40")
 		p.write(`UPDATE users SET age = 41, seen = 10`)
@@ -262,7 +264,7 @@ func TestPartitionsAndChildrenBelongToTheirTable(t *testing.T) {
 			`CREATE TABLE parts.late PARTITION OF events FOR VALUES FROM (10) TO (20)`,
 			`CREATE TABLE animals (id integer)`, `CREATE TABLE dogs (breed text) INHERITS (animals)`)
 		p := start(t, d, watch(sqllog.Table{Name: "events", By: []string{"day", "id"}}, sqllog.Table{Name: "animals"}))
-		one := p.narrowed("events", "id", 1, `SELECT day FROM events WHERE id = 1`).is("")
+		one := p.query(`SELECT day FROM events WHERE id = 1`).is("")
 		late := p.query(`SELECT count(*) FROM parts.late`).is("0")
 		p.write(`INSERT INTO early VALUES (1, 1)`)
 		one.is("1")
@@ -316,7 +318,7 @@ func TestTriggersLeaveAWritesResultAlone(t *testing.T) {
 		increment := map[bool]string{true: " AUTO_INCREMENT"}[d.IsMySQL()]
 		d.Exec(t, `CREATE TABLE items (id integer PRIMARY KEY`+increment+`, n integer)`, `INSERT INTO items VALUES (41, 0)`)
 		p := start(t, d, watch(sqllog.Table{Name: "items", By: []string{"id", "n"}}))
-		next := p.narrowed("items", "id", 42, `SELECT n FROM items WHERE id = 42`).is("")
+		next := p.query(`SELECT n FROM items WHERE id = 42`).is("")
 		result, err := p.app.Exec(`INSERT INTO items (n) VALUES (?)`, 7)
 		require.NoError(t, err)
 		id, _ := result.LastInsertId()

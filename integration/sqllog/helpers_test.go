@@ -171,7 +171,7 @@ func (p *process) query(text string, args ...any) *read {
 	return p.loader(text, func(ctx context.Context) (string, error) { return p.rowsOf(ctx, p.app, text, args...) })
 }
 
-// narrowed is query, for the rows of a table that have one of the values.
+// narrowed is query, in a loader that also declares the rows of a table that have one of the values.
 func (p *process) narrowed(table, column string, values any, text string, args ...any) *read {
 	return p.loader(fmt.Sprintf("%s with %s = %#v", text, column, values), func(ctx context.Context) (string, error) {
 		return p.rowsOf(p.log.Rows(ctx, table, column, values), p.app, text, args...)

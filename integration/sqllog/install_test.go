@@ -96,7 +96,7 @@ func TestBuildsWithDifferentTablesEachGetTheirTouches(t *testing.T) {
 			older.write(statement)
 			newer.sync()
 		}
-		entry := older.narrowed("entries", "id", 10, `SELECT title FROM entries WHERE id = 10`).is("a")
+		entry := older.query(`SELECT title FROM entries WHERE id = 10`).is("a")
 		seen := older.query(`SELECT sum(seen) FROM users`).is("0")
 		ann, names := newer.titlesOf(1).is("a b"), newer.query(`SELECT name FROM users ORDER BY id`).is("ann bob")
 		notes := newer.query(`SELECT count(*) FROM notes`).is("0")
@@ -119,8 +119,15 @@ func TestBuildsWithDifferentTablesEachGetTheirTouches(t *testing.T) {
 		write(`UPDATE entries SET title = 'y' WHERE id = 10`)
 		entry.is("y")
 		ann.is("y b")
-		seen.isUntracked("call Install")
 		require.ErrorContains(t, older.log.Check(t.Context()), `lack column "id"`)
+		seen.is("2")
+		write(`UPDATE users SET seen = 2`)
+		seen.is("4")
+
+		require.NoError(t, older.log.Prune(t.Context()))
+		write(`INSERT INTO notes VALUES (2)`)
+		require.Equal(t, "2", notes.fetch().value)
+		notes.isUntracked("call Install")
 	})
 }
 

@@ -154,7 +154,7 @@ func TestPagesAreBoundedInBytes(t *testing.T) {
 func TestABacklogIsNumberedInBoundedStepsAndLosesNothing(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		p := startReader(t, d)
-		first := p.narrowed("users", "id", 1, `SELECT name FROM users WHERE id = 1`).is("ann")
+		first := p.query(`SELECT name FROM users WHERE id = 1`).is("ann")
 		tx := begin(t, d.DB)
 		backlog := `INSERT INTO gencache_outbox SELECT UUID(), FALSE, n FROM ` + series(21_000)
 		if d.IsPostgres() {

@@ -1,6 +1,7 @@
 package sqllog_test
 
 import (
+	"math"
 	"strings"
 	"testing"
 
@@ -34,7 +35,7 @@ func TestNamesThatNeedQuotesWork(t *testing.T) {
 		var reads []*read
 		for _, name := range names {
 			q := quoted(d, name)
-			mine := p.narrowed(name, name, "mine", `SELECT count(*) FROM `+q+` WHERE `+q+` = 'mine'`).is("0")
+			mine := p.query(`SELECT count(*) FROM ` + q + ` WHERE ` + q + ` = 'mine'`).is("0")
 			p.write(`INSERT INTO ` + q + ` VALUES ('other', 0)`)
 			mine.hits()
 			p.write(`INSERT INTO ` + q + ` VALUES ('mine', 0)`)
@@ -72,8 +73,8 @@ func TestTablesInAnotherSchemaWork(t *testing.T) {
 		audit := schema + ".users"
 		d.Exec(t, `CREATE TABLE `+audit+` (id integer PRIMARY KEY)`)
 		p := start(t, d, watch(users, sqllog.Table{Name: audit, By: []string{"id"}}))
-		own := p.narrowed("users", "id", 1, `SELECT count(*) FROM users WHERE id = 1`).is("1")
-		other := p.narrowed(name+".users", "id", 1, `SELECT count(*) FROM `+audit+` WHERE id = 1`).is("0")
+		own := p.query(`SELECT count(*) FROM users WHERE id = 1`).is("1")
+		other := p.query(`SELECT count(*) FROM ` + audit + ` WHERE id = 1`).is("0")
 		p.write(`INSERT INTO ` + audit + ` VALUES (2)`)
 		other.hits()
 		p.write(`INSERT INTO ` + audit + ` VALUES (1)`)
@@ -116,8 +117,8 @@ func TestEachColumnOfACompositeKeyNarrows(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		d.Exec(t, `CREATE TABLE members (team smallint, person bigint, PRIMARY KEY (team, person))`, `INSERT INTO members VALUES (1, 1)`)
 		p := start(t, d, watch(sqllog.Table{Name: "members", By: []string{"team", "person"}}))
-		team := p.narrowed("members", "team", int8(1), `SELECT person FROM members WHERE team = 1 ORDER BY 1`).is("1")
-		person := p.narrowed("members", "person", "-9223372036854775808", `SELECT team FROM members WHERE person < 0`).is("")
+		team := p.query(`SELECT person FROM members WHERE team = 1 ORDER BY 1`).is("1")
+		person := p.query(`SELECT team FROM members WHERE person = ?`, int64(math.MinInt64)).is("")
 		p.write(`INSERT INTO members VALUES (2, -9223372036854775808)`)
 		team.hits()
 		person.is("2")

@@ -34,7 +34,7 @@ func TestARestoreOutdatesEverything(t *testing.T) {
 		for _, name := range []string{"amy", "ada"} { // the second time, the log comes back with an epoch that has ended
 			p.write(`UPDATE users SET name = '` + name + `' WHERE id = 1`)
 			const query = `SELECT name FROM users WHERE id = 1`
-			tracked, versioned := p.narrowed("users", "id", 1, query).is(name), p.versioned(query).is(name)
+			tracked, versioned := p.query(query).is(name), p.versioned(query).is(name)
 			restore()
 			p.reconnect()
 			tracked.becomes("ann")
@@ -92,7 +92,7 @@ func checkLaggingReplica(p *process, replica *databases.Replica) {
 	t, copied := p.t, p.open(replica.DSNOf(p.d))
 	titlesOf := func(user int) *read {
 		return p.loader("on the replica", func(ctx context.Context) (string, error) {
-			return p.rowsOf(p.log.Rows(ctx, "entries", "user_id", user), copied, titlesOf, user)
+			return p.rowsOf(ctx, copied, titlesOf, user)
 		})
 	}
 	replica.CatchUp(t)
@@ -140,7 +140,7 @@ func checkFailover(p *process, primary *databases.Server, replica *databases.Rep
 	replica.Disconnect(t)
 	p.write(`UPDATE users SET name = 'lost' WHERE id = 1`)
 	const query = `SELECT name FROM users WHERE id = 1`
-	tracked, versioned := p.narrowed("users", "id", 1, query).is("lost"), p.versioned(query).is("lost")
+	tracked, versioned := p.query(query).is("lost"), p.versioned(query).is("lost")
 	primary.FailOver(t, replica)
 	p.reconnect()
 	require.Equal(t, "ann", tracked.fetch().value)

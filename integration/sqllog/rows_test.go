@@ -14,7 +14,7 @@ import (
 	"github.com/gencache/gencache/sqllog"
 )
 
-func TestNarrowingHoldsOnlyWhereItIsSafe(t *testing.T) {
+func TestRowsNeverNarrowsAQuery(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		createReader(t, d)
 		d.Exec(t, `CREATE VIEW everything AS SELECT * FROM entries`)
@@ -23,6 +23,7 @@ func TestNarrowingHoldsOnlyWhereItIsSafe(t *testing.T) {
 		anns := func(query string) *read { return p.narrowed("entries", "user_id", 1, query) }
 		inner := p.query(count)
 		wide := []*read{
+			anns(count),
 			anns(`SELECT count(*) FROM entries a, entries b WHERE a.id = 10`),
 			anns(`SELECT count(*) FROM everything`),
 			anns(`WITH e AS (SELECT * FROM entries) SELECT count(*) FROM e a, e b WHERE a.id = 10`),
@@ -45,7 +46,7 @@ func TestNarrowingHoldsOnlyWhereItIsSafe(t *testing.T) {
 		const joined = `SELECT name FROM entries JOIN users ON users.id = entries.user_id WHERE entries.id = 10`
 		half := anns(joined).is("ann")
 		both := p.loader("chained", func(ctx context.Context) (string, error) {
-			return p.rowsOf(p.log.Rows(p.log.Rows(ctx, "entries", "id", 10), "users", "id", 1), p.app, joined)
+			return p.rowsOf(p.log.Rows(p.log.Rows(ctx, "entries", "id", 10), "users", "id", 1), p.app, joined+` AND users.id = 1`)
 		}).is("ann")
 
 		p.write(`DELETE FROM entries WHERE id = 20`)
@@ -121,7 +122,7 @@ func TestEqualValuesNameTheSameRows(t *testing.T) {
 
 		// A collation may take text with accents for equal to text without.
 		plain, accented := p.narrowed("things", "code", "zoe", `SELECT 1`).is("1"), p.narrowed("things", "code", "Zoë", `SELECT 1`).is("1")
-		none := p.narrowed("things", "n", []int{}, `SELECT count(*) FROM things WHERE 1 = 0`).is("0")
+		none := p.narrowed("things", "n", []int{}, `SELECT 1`).is("1")
 		p.write(`INSERT INTO things (code) VALUES ('zoë')`)
 		require.True(t, accented.fetch().loaded)
 		require.Equal(t, d.Engine != sqlite, plain.fetch().loaded)

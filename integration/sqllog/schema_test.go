@@ -18,9 +18,21 @@ func TestTruncateOutdatesItsTableAlone(t *testing.T) {
 		p := startReader(t, d)
 		ann, all := p.titlesOf(1).is("a b"), p.query(`SELECT count(*) FROM entries`).is("3")
 		names := p.query(`SELECT name FROM users ORDER BY id`).is("ann bob")
-		d.Exec(t, `TRUNCATE TABLE entries`)
-		ann.becomes("")
+		p.write(`TRUNCATE TABLE entries`)
+		ann.is("")
 		all.is("0")
+		names.hits()
+
+		p.write(`INSERT INTO entries VALUES (10, 1, 'a')`)
+		ann.is("a")
+		d.Exec(t, `TRUNCATE TABLE entries`) // without Sync it holds within a second
+		ann.becomes("")
+
+		p.write(`INSERT INTO entries VALUES (10, 1, 'a')`)
+		ann.is("a")
+		_, err := p.app.Exec(`TRUNCATE TABLE entries`) // through a tracked pool it holds at once
+		require.NoError(t, err)
+		ann.is("")
 		p.settle()
 		names.hits()
 	}, pg, bouncer, mariaDB, mySQL)
@@ -35,7 +47,7 @@ func TestAChangeOfTheSchemaOutdatesWhatItMayHaveChanged(t *testing.T) {
 		chosen := p.query(`SELECT * FROM chosen`).is("ann bob")
 		d.Exec(t, forEngine(d, nil, nil, []string{`DROP VIEW chosen`})...)
 		d.Exec(t, forEngine(d, `CREATE OR REPLACE`, `CREATE OR REPLACE`, `CREATE`)+` VIEW chosen AS SELECT title AS name FROM entries WHERE id = 10`)
-		chosen.becomes("a")
+		p.sync()
 		chosen.is("a")
 		p.write(`UPDATE entries SET title = 'x' WHERE id = 10`) // the view reads another table now
 		chosen.is("x")
@@ -117,7 +129,7 @@ func TestWritesGoOnAfterAMigrationOfColumnsThatTriggersName(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		d.Exec(t, `CREATE TABLE posts (id integer PRIMARY KEY, author integer, title varchar(9), spare integer, views integer)`)
 		p := start(t, d, watch(sqllog.Table{Name: "posts", By: []string{"id", "author"}, Ignore: []string{"views"}}))
-		count := p.narrowed("posts", "id", 1, `SELECT count(*) FROM posts WHERE id = 1`)
+		count := p.query(`SELECT count(*) FROM posts WHERE id = 1`)
 		conn, err := d.DB.Conn(t.Context()) // a connection keeps its plans for the triggers
 		require.NoError(t, err)
 		defer conn.Close()
@@ -156,7 +168,7 @@ func TestDroppedAndExchangedPartitionsAreNoticed(t *testing.T) {
 			`CREATE TABLE empty_day (day integer)`,
 		}, nil)...)
 		p := start(t, d, watch(sqllog.Table{Name: "events", By: []string{"day"}}))
-		days := p.narrowed("events", "day", []int{1, 2}, `SELECT day FROM events ORDER BY day`).is("")
+		days := p.query(`SELECT day FROM events WHERE day IN (1, 2) ORDER BY day`).is("")
 		p.write(`INSERT INTO events VALUES (1), (2)`)
 		days.is("1 2")
 		d.Exec(t, forEngine(d, `DROP TABLE p1`, `ALTER TABLE events DROP PARTITION p1`, ``))
@@ -181,7 +193,23 @@ func TestRoutineMaintenanceOutdatesNothing(t *testing.T) {
 	})
 }
 
-func TestAnotherProcessTakesOverTheChecks(t *testing.T) {
+func TestWorkOnUnwatchedTablesOutdatesNothing(t *testing.T) {
+	each(t, func(t *testing.T, d *databases.Database) {
+		p := startReader(t, d)
+		ann := p.titlesOf(1).is("a b")
+		for _, statement := range []string{
+			`CREATE TABLE scratch (n integer)`,
+			forEngine(d, `TRUNCATE notes`, `TRUNCATE notes`, `DELETE FROM notes`),
+			forEngine(d, `VACUUM FULL notes`, `OPTIMIZE TABLE notes`, `VACUUM`),
+			`DROP TABLE scratch`,
+		} {
+			p.write(statement)
+			ann.hits()
+		}
+	})
+}
+
+func TestAProcessSeesTheSchemaChangeWhicheverOthersStop(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		createReader(t, d)
 		var fleet []*process

@@ -217,7 +217,7 @@ func TestANameMeansTheTableInItsConnectionsSchema(t *testing.T) {
 		in := func(schema string) *read {
 			db := p.open(d.DSN + "&search_path=" + schema)
 			return p.loader(schema, func(ctx context.Context) (string, error) {
-				return p.rowsOf(p.log.Rows(ctx, "users", "id", 1), db, `SELECT name FROM users WHERE id = 1`)
+				return p.rowsOf(ctx, db, `SELECT name FROM users WHERE id = 1`)
 			})
 		}
 		one := in("one").is("uno")
@@ -262,7 +262,7 @@ func TestAFailingLogFailsNoRead(t *testing.T) {
 		log, err := sqllog.New(db, dialectOf(d), watch(users))
 		require.NoError(t, err)
 		p := follow(t, d, log)
-		name := p.narrowed("users", "id", 1, `SELECT name FROM users WHERE id = 1`)
+		name := p.query(`SELECT name FROM users WHERE id = 1`)
 		require.ErrorContains(t, p.store.Sync(t.Context()), "call Install")
 		name.isUntracked("installed")
 
