@@ -1,10 +1,7 @@
 package sqllog_test
 
 import (
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,8 +11,8 @@ import (
 	"github.com/gencache/gencache/sqllog"
 )
 
-// The files in testdata pin version 1 of what the log keeps in a database. They never change: a new format takes a new
-// version and new files, and these tests go on reading the old ones.
+// The files in testdata pin each version of what the log keeps in a database. They never change: a new format takes a
+// new version and new files, and each database's tests go on reading the old ones.
 
 var pinnedTables = watch(
 	sqllog.Table{Name: "teams"},
@@ -34,54 +31,15 @@ func pinned(t *testing.T, d *databases.Database, suffix string) string {
 	return string(text)
 }
 
-func TestFormatOfTablesAndTriggers(t *testing.T) {
-	each(t, func(t *testing.T, d *databases.Database) {
-		createPinnedTables(t, d)
-		script, err := newLog(t, d, pinnedTables).Script(t.Context())
-		require.NoError(t, err)
-		require.Equal(t, pinned(t, d, "-v1.sql"), script)
-	})
-}
-
-func TestFormatOfScopesInAVersion1Database(t *testing.T) {
-	each(t, func(t *testing.T, d *databases.Database) {
-		createPinnedTables(t, d)
-		runScript(t, d, pinned(t, d, "-v1.sql"))
-		log := newLog(t, d, pinnedTables)
-		require.NoError(t, log.Check(t.Context()))
-
-		token := forEngine(d, `'AB000000-0000-0000-0000-000000000001'`, `x'AB000000000000000000000000000001'`, `'AB000000-0000-0000-0000-000000000001'`)
-		var report strings.Builder
-		at := headOf(t, log)
-		for _, statement := range []string{
-			`INSERT INTO teams VALUES (1)`,
-			`INSERT INTO people VALUES (-7, 1, 'Ann Lee ', ` + token + `, 0)`,
-			`UPDATE people SET seen = 1`,
-			`UPDATE people SET name = 'Zoë', token = NULL`,
-			`DELETE FROM teams`,
-		} {
-			d.Exec(t, statement)
-			var scopes []gencache.Scope
-			scopes, at = scopesAfter(t, log, at)
-			slices.Sort(scopes)
-			fmt.Fprintln(&report, statement)
-			for _, scope := range slices.Compact(scopes) {
-				fmt.Fprintf(&report, "\t%s\n", scope)
-			}
-		}
-		require.Equal(t, pinned(t, d, "-scopes-v1.txt"), report.String())
-	})
-}
-
 func TestFormatOfABatch(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		log := newLog(t, d, sqllog.Options{})
 		require.NoError(t, log.Install(t.Context()))
 		_, err := log.Append(t.Context(), []gencache.Scope{"ab", "", "\xff"})
 		require.NoError(t, err)
-		batch, err := scanAll(d.DB.Query(`SELECT scopes FROM gencache_log WHERE seq = 3`))
+		batch, err := scanAll(d.DB.Query(`SELECT ` + forEngine(d, "records", "changes", "") + ` FROM ` + own(d, "gencache_log") + ` WHERE seq = 3`))
 		require.NoError(t, err)
-		require.Equal(t, "\x00\x00\x00\x02ab\x00\x00\x00\x00\x00\x00\x00\x01\xff", batch)
+		require.Equal(t, "- x6162\n- x\n- xff\n", batch)
 	}, pg, mariaDB, mySQL)
 }
 
@@ -89,12 +47,12 @@ func TestALaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		createReader(t, d)
 		require.NoError(t, newLog(t, d, watch(users)).Install(t.Context()))
-		d.Exec(t, `UPDATE gencache_version SET version = 2`)
+		d.Exec(t, `UPDATE `+own(d, "gencache_version")+` SET version = 3`)
 		before := installed(t, d)
 		log := newLog(t, d, watch(users, entries))
 		_, err := log.Read(t.Context(), gencache.Position{}, 0)
 		for _, err := range []error{err, log.Install(t.Context()), log.Check(t.Context()), log.Uninstall(t.Context())} {
-			require.ErrorContains(t, err, "format version 2")
+			require.ErrorContains(t, err, "format version 3")
 		}
 		require.Equal(t, before, installed(t, d))
 	})

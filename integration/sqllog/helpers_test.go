@@ -304,6 +304,11 @@ func openPlain(t *testing.T, d *databases.Database, dsn string) *sql.DB {
 	return db
 }
 
+// own returns the name by which a test's connection finds one of the log's tables.
+func own(d *databases.Database, table string) string {
+	return forEngine(d, "gencache_public.", "", "") + table
+}
+
 // grant gives a user privileges on a table, or on all tables for "*".
 func grant(t *testing.T, d *databases.Database, user, privileges, table string) {
 	t.Helper()

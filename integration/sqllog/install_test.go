@@ -250,7 +250,12 @@ func TestAMissingPrivilegeIsNamed(t *testing.T) {
 		require.NoError(t, owner.Install(t.Context()))
 		require.ErrorContains(t, log.Check(t.Context()), "SELECT, INSERT, UPDATE and DELETE privileges")
 		grant(t, d, name, "SELECT, INSERT, UPDATE, DELETE", "*")
-		admin(forEngine(d, `GRANT CREATE ON SCHEMA public TO `+name, `DO 1`, ``))
+		if d.IsPostgres() {
+			admin(`GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA gencache_public TO ` + name)
+			admin(`GRANT CREATE ON SCHEMA public TO ` + name)
+		} else {
+			admin(`GRANT EXECUTE ON ` + d.Name + `.* TO ` + name)
+		}
 		require.ErrorContains(t, log.Install(t.Context()), "the TRIGGER privilege")
 
 		// With what the errors name, a role can follow a log that the tables' owner has installed.
@@ -259,8 +264,8 @@ func TestAMissingPrivilegeIsNamed(t *testing.T) {
 			require.ErrorContains(t, log.Check(t.Context()), "TRIGGER privilege")
 			admin(`GRANT TRIGGER ON ` + d.Name + `.entries TO ` + name)
 		} else {
-			require.ErrorContains(t, log.Check(t.Context()), "USAGE on the sequence")
-			admin(`GRANT USAGE ON gencache_checks TO ` + name)
+			require.ErrorContains(t, log.Check(t.Context()), "UPDATE on the sequences")
+			admin(`GRANT UPDATE ON ALL SEQUENCES IN SCHEMA gencache_public TO ` + name)
 		}
 		require.NoError(t, log.Install(t.Context()))
 		p := follow(t, d, log)

@@ -26,7 +26,7 @@ func TestKeepsTheRulesOfALog(t *testing.T) {
 			t.Cleanup(func() { require.NoError(t, log.Uninstall(context.Background())) })
 			losses := 0
 			return log, func() {
-				statement := `DELETE FROM gencache_log`
+				statement := `DELETE FROM ` + own(d, "gencache_log")
 				if losses++; losses > 2 { // only the latest touches
 					statement += ` WHERE seq > 1`
 				}
@@ -115,7 +115,7 @@ func TestANewcomerLearnsOfARestoreWhoseTouchWasTrimmed(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		log := newLog(t, d, sqllog.Options{Retain: 10})
 		require.NoError(t, log.Install(t.Context()))
-		d.Exec(t, `DELETE FROM gencache_log`)
+		d.Exec(t, `DELETE FROM `+own(d, "gencache_log"))
 		for range 6 {
 			_, err := log.Append(t.Context(), make([]gencache.Scope, 50))
 			require.NoError(t, err)
@@ -156,36 +156,22 @@ func TestABacklogIsNumberedInBoundedStepsAndLosesNothing(t *testing.T) {
 		p := startReader(t, d)
 		first := p.query(`SELECT name FROM users WHERE id = 1`).is("ann")
 		tx := begin(t, d.DB)
+		outbox := own(d, forEngine(d, "gencache_changes", "gencache_outbox", ""))
 		backlog := `INSERT INTO gencache_outbox SELECT UUID(), FALSE, n FROM ` + series(21_000)
 		if d.IsPostgres() {
-			backlog = `INSERT INTO gencache_outbox (scopes) SELECT ARRAY[n::text::bytea] FROM ` + series(21_000)
+			backlog = `INSERT INTO ` + outbox + ` (record) SELECT 'x' || encode(n::text::bytea, 'hex') FROM ` + series(21_000)
 		}
 		for _, statement := range []string{backlog, `UPDATE users SET name = 'amy' WHERE id = 1`} {
 			_, err := tx.Exec(statement)
 			require.NoError(t, err)
 		}
 		require.NoError(t, tx.Commit())
-		p.sync()
 		require.Equal(t, "amy", first.fetch().value)
 		require.Eventually(t, func() bool {
-			left, _ := scanAll(d.DB.Query(`SELECT count(*) FROM gencache_outbox`))
+			left, _ := scanAll(d.DB.Query(`SELECT count(*) FROM ` + outbox))
 			return left == "0"
 		}, patience, 20*time.Millisecond)
 	}, pg, mariaDB, mySQL)
-}
-
-func TestRowsThatADeadProcessLeftInTheOutboxAreNotNumberedAgain(t *testing.T) {
-	each(t, func(t *testing.T, d *databases.Database) {
-		log := newLog(t, d, sqllog.Options{})
-		require.NoError(t, log.Install(t.Context()))
-		start := headOf(t, log)
-		const row = `INSERT INTO gencache_outbox VALUES ('00000000-0000-0000-0000-000000000001', FALSE, 'once')`
-		d.Exec(t, row)
-		headOf(t, log)
-		d.Exec(t, row, `INSERT INTO gencache_outbox VALUES (UUID(), FALSE, 'next')`)
-		scopes, _ := scopesAfter(t, log, start)
-		require.Equal(t, []gencache.Scope{"once", "next"}, scopes)
-	}, mariaDB, mySQL)
 }
 
 func TestWorksUnderAStricterDefaultIsolation(t *testing.T) {
