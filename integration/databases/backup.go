@@ -35,7 +35,7 @@ func (d *Database) Backup(t testing.TB) (restore func()) {
 	case d.IsPostgres():
 		script = "BEGIN;\n" + output(t, d.client(t, "pg_dump", "--clean", "--if-exists")) + "COMMIT;\n"
 	case d.IsMySQL():
-		script = output(t, d.client(t, "mariadb-dump", "--single-transaction", "--hex-blob", "--no-tablespaces"))
+		script = d.Dump(t, "--single-transaction", "--hex-blob")
 		// As over a network, other clients get to see each table between its creation and its rows.
 		script = strings.ReplaceAll(script, "\nLOCK TABLES ", "\nDO SLEEP(0.03);\nLOCK TABLES ")
 	default:
@@ -44,6 +44,12 @@ func (d *Database) Backup(t testing.TB) (restore func()) {
 		script = ".restore '" + file + "'"
 	}
 	return func() { d.Shell(t, script) }
+}
+
+// Dump returns what mariadb-dump writes for a database on MySQL or MariaDB.
+func (d *Database) Dump(t testing.TB, options ...string) string {
+	t.Helper()
+	return output(t, d.client(t, "mariadb-dump", append(options, "--no-tablespaces")...))
 }
 
 // client returns a command that connects as the owner.

@@ -284,6 +284,7 @@ func (r *reader) readForeignKeys(ctx context.Context, schema string) error {
 		[]*string{&c.table, &c.name, &column, &key}, func() {
 			r.markIndexed(schema, c.table, column)
 			if fk := added[c]; fk != nil {
+				fk.columns = append(fk.columns, column)
 				fk.keys = append(fk.keys, key)
 			}
 		})

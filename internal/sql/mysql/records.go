@@ -85,7 +85,7 @@ func same(col catalog.Column) string {
 	return sqlrun.Fill(condition, "c", quote(col.Name))
 }
 
-// items returns the arguments of CONCAT that name a key's value in a row. It is [catalog.Kind.Spell] in SQL.
+// items returns the arguments of CONCAT that name a key by a column's value in a row. It is [catalog.Kind.Spell] in SQL.
 func items(key catalog.Key, col catalog.Column, row string) string {
 	const unicode = `CONVERT({value} USING utf8mb4) COLLATE utf8mb4_bin`
 	spelling := `CONCAT({value})`
@@ -102,6 +102,6 @@ func items(key catalog.Key, col catalog.Column, row string) string {
 		// A query can also name a member by its position.
 		template += `, ' {prefix}', IFNULL(LEFT(SHA2(CAST({value} AS UNSIGNED), 256), 16), '{null}')`
 	}
-	return sqlrun.Fill(template, "prefix", catalog.ItemPrefix(key.Name), "value", row+"."+quote(key.Name),
+	return sqlrun.Fill(template, "prefix", catalog.ItemPrefix(key.Name), "value", row+"."+quote(col.Name),
 		"length", strconv.Itoa(catalog.MaxValueLength), "any", catalog.Any, "null", catalog.NullValue)
 }

@@ -74,7 +74,7 @@ const (
 // far meanwhile. See [window] for why. If the outbox is gone the write goes on: no check succeeds until it is back, and
 // a new epoch begins then.
 const writeRecord = `BEGIN
-		DECLARE EXIT HANDLER FOR 1146, 1100 BEGIN END;
+		DECLARE EXIT HANDLER FOR 1146 BEGIN END;
 		attempt: LOOP
 			{setID}INSERT INTO {outbox} VALUES ({newID}, TRUE, @gencache_record);
 			IF UUID_SHORT() < CAST(@gencache_id AS UNSIGNED) + {maxDelay} THEN
@@ -128,7 +128,7 @@ func (r *reader) define(w *catalog.Watch, layout catalog.Layout) (wanted []catal
 		{table: t, event: "UPDATE", role: "update", keys: layout.Keys, record: updateRecord(w, layout), layout: layout.String()},
 		{table: t, event: "DELETE", role: "delete", keys: layout.Keys, record: rowRecord(w, layout, "OLD")},
 	}
-	for _, d := range append(definitions, r.cascadeDefinitions(w)...) {
+	for _, d := range append(definitions, r.cascadeDefinitions(w, layout)...) {
 		wanted = append(wanted, r.trigger(w, d))
 	}
 	return wanted
@@ -184,11 +184,9 @@ func bulk(w *catalog.Watch, d definition, own string) string {
 		variables.WriteString(", " + seen)
 		keys.WriteString(sqlrun.Fill(mergeKey, "seen", seen, "prefix", prefix, "items", items, "limit", strconv.Itoa(maxSummaryValues)))
 	}
-	var merge, layout string
-	if !isCascade(d.role) {
-		merge = sqlrun.Fill(mergeRecord, "own", own, "table", w.Scope(), "allRows", allRowsRecord(w),
-			"keys", keys.String(), "variables", variables.String())
-	}
+	merge := sqlrun.Fill(mergeRecord, "own", own, "table", w.Scope(), "allRows", allRowsRecord(w),
+		"keys", keys.String(), "variables", variables.String())
+	var layout string
 	if d.layout != "" {
 		layout = "\n\t\t\tDO '" + d.layout + "';"
 	}
