@@ -18,6 +18,8 @@ var (
 
 func TestLoadersAgreeWithTheDatabase(t *testing.T) { fuzz(t, openLoaders, 0.55) }
 
+func TestSQLCacheAgreesWithTheDatabase(t *testing.T) { fuzz(t, openDriverCache, 0.55) }
+
 // fuzz runs the seeds on each database. Never caching would agree with the database too, so it also asks for hits.
 func fuzz(t *testing.T, open func(*testing.T, *databases.Database) subject, leastHitRatio float64) {
 	t.Parallel()

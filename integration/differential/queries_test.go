@@ -166,7 +166,7 @@ var queryRules = grammar{
 	// A batch is loaded for the values 0 to 3 of x at once. The first column says which key a row belongs to.
 	"batch": {
 		`SELECT a.x, {column a} FROM {A} a WHERE a.x IN (0, 1, 2, 3)`,
-		`SELECT a.x, a.id FROM {A} a WHERE a.x IN (0, 1, 2, 3) AND {filter a}`,
+		`SELECT a.x, a.id FROM {A} a WHERE a.x IN (0, 1, 2, 3) AND ({filter a})`,
 		`SELECT a.x, sum(a.v) FROM {A} a WHERE a.x IN (0, 1, 2, 3) GROUP BY a.x`,
 		`SELECT a.x, b.v FROM {A} a JOIN {B} b ON {link} WHERE a.x IN (0, 1, 2, 3)`,
 		`SELECT a.x, a.id FROM {A} a WHERE a.x IN (0, 1, 2, 3) ORDER BY coalesce(a.v, 9), a.id LIMIT 2`,

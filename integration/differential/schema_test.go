@@ -99,12 +99,12 @@ func (g *generator) schema() []statement {
 	return append(all, g.statement(`CREATE VIEW seen AS {view}`))
 }
 
-// rows returns an insert for each id of the current table.
+// rows returns the statements that fill the current table.
 func (g *generator) rows() []statement {
 	var all []statement
 	for id := range domains["id"] {
-		const insert = `INSERT INTO {A} {columnList} VALUES (%[1]d, {cell}, {cell}, {textCell}, {parent}, %[1]d, {cell}, {cell}, {cell})`
+		const insert = `INSERT INTO {A} {columnList} VALUES (%[1]d, {cell}, {cell}, {textCell}, NULL, %[1]d, {cell}, {cell}, {cell})`
 		all = append(all, g.expandOne(fmt.Sprintf(insert, id)))
 	}
-	return all
+	return append(all, g.expandOne(`UPDATE {A} SET p = id % 3 WHERE id > 1`))
 }
