@@ -76,7 +76,7 @@ func explain(e gencache.Event) string {
 	}
 	return strings.Join(append(lines,
 		"  - Does the loader use something that the key lacks, such as the user, the tenant or the locale? Add it to the key.",
-		"  - Did a caller change the value that it was given? Values are shared: copy it first, or set Options.Clone.",
+		"  - Did a caller change the value that it was given? Under Options.Shared, and in the parts that New logs, values are shared: copy it first, or set Options.Clone.",
 		"  - Is the difference harmless, such as the time of the load or the order of unsorted rows? Set Options.Equal.",
 	), "\n")
 }

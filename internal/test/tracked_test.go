@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachetest"
 	"github.com/gencache/gencache/internal/test/fakedb"
+	"github.com/gencache/gencache/internal/validity/deps"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
 
@@ -67,5 +69,107 @@ func TestATrackedCacheImportsNothingThatWasSetElsewhere(t *testing.T) {
 		newcomer := newRig(r.T, gencache.Config{Log: r.db.NewLog(fakedb.Options{})}, textOptions{Remote: remote})
 		newcomer.set(keyP, "no write would outdate this")
 		r.wantMiss(keyP)
+	})
+}
+
+func TestASampledDifferenceInATrackedValueIsAMismatchAtOnce(t *testing.T) {
+	onNotes(t, sampling(1), textOptions{}, func(r notesRig) {
+		r.wantFetch(keyP, r.querying("for ann"), "for ann")
+		r.wantFetch(keyP, r.querying("for bob"), "for bob")
+		assert.EqualValues(r, 1, r.stats().Mismatches)
+	})
+}
+
+func TestACommitDuringTheReloadOfATrackedValueIsNoMismatch(t *testing.T) {
+	onNotes(t, sampling(1), textOptions{}, func(r notesRig) {
+		r.wantFetch(keyP, r.querying("old"), "old")
+		r.wantFetch(keyP, func(ctx context.Context) (string, error) {
+			r.update(bodyColumn)
+			return r.querying("new")(ctx)
+		}, "new")
+		assert.Equal(r, [2]uint64{1, 0}, [2]uint64{r.stats().Verified, r.stats().Mismatches})
+	})
+}
+
+func TestAReloadFromOlderDataIsNoMismatch(t *testing.T) {
+	onNotes(t, sampling(1), textOptions{}, func(r notesRig) {
+		slow := r.begin(r.ctx, keyQ, taking(time.Second, r.enclosing(keyP, r.querying("handed down"))))
+		r.update(bodyColumn)
+		require.NoError(r, r.store.Sync(r.ctx))
+		r.wantFetch(keyP, r.querying("new"), "new")
+		slow.wait()
+		assert.Equal(r, [2]uint64{1, 0}, [2]uint64{r.stats().Verified, r.stats().Mismatches})
+	})
+}
+
+func TestATrackedValueWithAPartThatIsDeletedByHandWaitsForMaxLag(t *testing.T) {
+	onNotes(t, sampling(1), textOptions{}, func(r notesRig) {
+		settings := addCache(r.rig, "settings", textOptions{})
+		page := func(setting string) textLoader {
+			return func(ctx context.Context) (string, error) {
+				_, _ = r.querying("")(ctx)
+				_, _ = settings.Get(ctx, keyP)
+				return setting, nil
+			}
+		}
+		r.wantFetch(keyP, page("old"), "old")
+		r.wantFetch(keyP, page("committed, and not yet deleted"), "committed, and not yet deleted")
+		assert.Zero(r, r.stats().Mismatches)
+	})
+}
+
+func TestAMismatchRemovesItsEntryAndWhatWasBuiltFromItAndNoOther(t *testing.T) {
+	for _, wrong := range []gencache.Key{keyP, keyP.Version(1)} {
+		onNotes(t, sampling(1e-9), textOptions{}, func(r notesRig) {
+			r.wantFetch(keyQ, r.enclosing(wrong, r.querying("for ann")), "[for ann]")
+			r.wantFetch(keyR, r.querying("innocent"), "innocent")
+			r.begin(gencache.Verify(r.ctx), wrong, r.querying("for bob")).want("for bob")
+			require.EqualValues(r, 1, r.stats().Mismatches)
+			r.wantMiss(wrong)
+			r.wantMiss(keyQ)
+			r.wantHit(keyR, "innocent")
+		})
+	}
+}
+
+func TestOnlyAWriteToAnIgnoredColumnExplainsADifferenceInIt(t *testing.T) {
+	onNotes(t, gencache.Config{}, textOptions{}, func(r notesRig) {
+		ignoring := func(v string) textLoader {
+			return func(ctx context.Context) (string, error) {
+				deps.From(ctx).Unproven()
+				return r.querying(v)(ctx)
+			}
+		}
+		r.update(seenColumn)
+		require.NoError(r, r.store.Sync(r.ctx))
+		r.wantFetch(keyP, ignoring("for ann"), "for ann")
+		r.wantFetch(keyQ, ignoring("seen once"), "seen once")
+		mismatches := r.verifying()
+		r.wantFetch(keyP, ignoring("for bob"), "for bob")
+
+		r.update(seenColumn)
+		r.wantFetch(keyQ, ignoring("seen twice"), "seen twice")
+		assert.Equal(r, []gencache.Key{keyP}, mismatches())
+		r.wantHit(keyQ, "seen once")
+	})
+}
+
+func TestVerifyFindsAQueryThatATTLHides(t *testing.T) {
+	onNotes(t, gencache.Config{}, textOptions{TTL: time.Hour}, func(r notesRig) {
+		withoutContext := func(v string) textLoader {
+			return func(context.Context) (string, error) {
+				var queries sync.WaitGroup
+				queries.Go(func() { _, _ = r.querying(v)(context.Background()) })
+				queries.Wait()
+				return v, nil
+			}
+		}
+		r.wantFetch(keyP, withoutContext("old"), "old")
+		r.wantFetch(keyQ, returning("sunny"), "sunny")
+		r.update(bodyColumn)
+		mismatches := r.verifying()
+		r.wantFetch(keyP, withoutContext("new"), "new")
+		r.wantFetch(keyQ, returning("rainy"), "sunny")
+		assert.Equal(r, []gencache.Key{keyP}, mismatches())
 	})
 }

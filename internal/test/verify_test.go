@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"database/sql"
 	"math"
 	"strings"
 	"sync"
@@ -288,6 +289,45 @@ func TestVerifyRateIsAShareOfHitsAndASuspectIsAlwaysCheckedAgain(t *testing.T) {
 		passTime(time.Second)
 		r.wantFetch(keyP, returning("changed"), "changed")
 		assert.EqualValues(r, 1, r.stats().Mismatches)
+	})
+}
+
+func TestAKeyThatLacksTheUserIsFoundThoughItsFirstUserKeepsComingBack(t *testing.T) {
+	onRigWith(t, sampling(0.05), textOptions{}, func(r *rig) {
+		r.set(keyP, "ann")
+		for v := "ann"; v == "ann"; {
+			v, _ = r.cache.Fetch(r.ctx, keyP, returning("bob"))
+		}
+		for range 15 {
+			r.wantFetch(keyP, returning("ann"), "ann")
+			passTime(time.Second / 10)
+		}
+		r.wantFetch(keyP, returning("bob"), "bob")
+		assert.EqualValues(r, 1, r.stats().Mismatches)
+	})
+}
+
+func TestASuspectThatKeepsAgreeingGoesBackToBeingSampled(t *testing.T) {
+	onRigWith(t, sampling(0.01), textOptions{}, func(r *rig) {
+		r.set(keyP, "v")
+		for v := "v"; v == "v"; {
+			v, _ = r.cache.Fetch(r.ctx, keyP, returning("rolled back"))
+		}
+		passTime(time.Second)
+		for range 1000 {
+			r.wantFetch(keyP, returning("v"), "v")
+		}
+		assert.Less(r, r.stats().Verified, uint64(100))
+		assert.Zero(r, r.stats().Mismatches)
+	})
+}
+
+func TestALoaderThatFindsNoRowForAHitIsAMismatch(t *testing.T) {
+	onBothRigs(t, textOptions{}, func(r *rig) {
+		r.set(keyP, "another user's")
+		mismatches := r.verifying()
+		r.wantFetchError(keyP, failingWith(sql.ErrNoRows), sql.ErrNoRows)
+		assert.Equal(r, []gencache.Key{keyP}, mismatches())
 	})
 }
 

@@ -107,6 +107,9 @@ func (p *Plan) Declare(ctx context.Context, collector *deps.Collector, args []dr
 	if p.UsesAllow || p.ignores {
 		collector.Unproven()
 	}
+	if !p.Ordered {
+		collector.Unordered()
+	}
 	return nil
 }
 

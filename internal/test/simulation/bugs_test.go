@@ -116,7 +116,7 @@ var leaseBugs = []bug{
 		"Pause(«b.remoteContext()», pause)", "b.c.store.tasks.Context()"),
 }
 
-// These are for the shop to catch, and all the others for the random worlds.
+// These are for the shop and the inbox to catch, and all the others for the random worlds.
 var verificationBugs = []bug{
 	wrongValue("a race with a writer is a mismatch", "internal/engine/verify.go",
 		"«!s.suspects.differsTwice(d.lookup.hit, s, decides)»", "false"),
@@ -128,6 +128,12 @@ var verificationBugs = []bug{
 		"innermost := «!d.Differed»", "true"),
 	wrongValue("what was built from a wrong value stays", "internal/engine/parts.go",
 		"if «!c.changesByWrites(k) && (!verified || s.SelfVersioned())» {", "true"),
+	wrongValue("a tracked value has to differ for MaxLag", "internal/engine/verify.go",
+		"«d.was.Scopes.OnlyTracked() && d.Scopes.OnlyTracked()»", "false"),
+	wrongValue("a write to an ignored column is a mismatch", "internal/engine/verify.go",
+		"«c.store.ignoredWrite(h.meta)»", "false"),
+	wrongStatement("an agreement clears a suspect", "internal/engine/verify.go",
+		"«b.c.store.suspects.agreed(it.lookup.hit, b.c.store)»", "if s := b.c.store.suspects; s != nil { s.cell(it.lookup.hit).Store(nil) }"),
 	wrongValue("a hit that differs twice is never reported", "internal/engine/suspects.go",
 		"synced && «now >= known.since.Add(maxLag)» &&", "false"),
 }

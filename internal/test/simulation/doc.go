@@ -24,7 +24,8 @@
 // that can share it, a batcher must make one load of concurrent misses, and a lease one load of several processes'.
 // The internal invariants of every store must hold, and no goroutine may be left.
 //
-// A second, smaller kind of world checks the alarms of verification. It is described in verification_test.go.
+// A second, smaller kind of world checks the alarms of verification. It is described in verification_test.go, and
+// its form for tracked values in inbox_test.go.
 //
 // # Limits
 //

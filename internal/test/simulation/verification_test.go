@@ -64,6 +64,7 @@ func runShop(w *world, seen tally) {
 	s.readEverywhere(gencache.Verify(context.Background()))
 	s.forget(rnd.oneIn(2))
 	s.forgetVersion()
+	s.forgetUser()
 	for _, h := range w.hosts {
 		w.close(h.process)
 	}
@@ -103,7 +104,7 @@ func (s *shop) checkAlarm(_ context.Context, e gencache.Event) {
 	}
 	s.alarms.Add(1)
 	s.expect(s.forgotten.Load(), "an alarm in a correct program: %v in %s, %+v", e.Key, e.Cache, e.Mismatch)
-	s.expect(e.Cache == "prices" && e.Key == productKey(products-1) || e.Cache == "names" && e.Key == signKey,
+	s.expect(e.Cache == "prices" && e.Key == productKey(products-1) || e.Cache == "names" && (e.Key == signKey || e.Key == basketKey),
 		"an alarm that does not name the innermost wrong value: %v in %s", e.Key, e.Cache)
 }
 
@@ -270,4 +271,19 @@ func (s *shop) forgetVersion() {
 	row.Add(1)
 	read(gencache.Verify(context.Background()))
 	s.expect(s.alarms.Load() == before+1, "a forgotten version raised %d alarms", s.alarms.Load()-before)
+}
+
+// basketKey lacks the customer.
+var basketKey = gencache.NewKey("basket")
+
+// forgetUser has two customers share a key. The first comes back in between, and finds the value right.
+func (s *shop) forgetUser() {
+	before := s.alarms.Load()
+	for end := s.clock() + 20*maxLag; s.alarms.Load() == before && s.clock() < end; time.Sleep(maxLag / 10) {
+		for _, customer := range []int64{1, 1, 1, 1, 1, 1, 1, 1, 2} {
+			_, err := s.stores[0].nameCache.Fetch(context.Background(), basketKey, func(context.Context) (int64, error) { return customer, nil })
+			must(err)
+		}
+	}
+	s.expect(s.alarms.Load() > before, "a key without its customer was not found")
 }

@@ -176,3 +176,18 @@ func TestACopyMustKeepTheZoneOfATime(t *testing.T) {
 		assert.Equal(t, c.differ, differ, "%q and %q", c.original, c.copied)
 	}
 }
+
+func TestUnorderedSlicesAreEqualOnlyWithTheSameElementsAsOften(t *testing.T) {
+	type row struct {
+		ID   int
+		Tags []string
+	}
+	rows := []*row{{1, []string{"a", "b"}}, {2, nil}, {2, nil}}
+	_, differ := compare.DiffUnordered(rows, []*row{{2, nil}, {1, []string{"b", "a"}}, {2, nil}})
+	assert.False(t, differ)
+	path, differ := compare.DiffUnordered(rows, []*row{rows[0], rows[1], rows[0]})
+	assert.True(t, differ)
+	assert.Equal(t, "[2].ID", path)
+	_, differ = compare.DiffUnordered([]byte("ab"), []byte("ba"))
+	assert.True(t, differ, "bytes are no list of rows")
+}
