@@ -8,6 +8,7 @@ import (
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/deps"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
 
@@ -96,6 +97,16 @@ func (b *batch) findConfirmed(k *key.Key, takesStale bool, now *clock.Reading) (
 		}
 	}
 	return h, result
+}
+
+// mayWaitForOthers is false where another caller's load may be waiting for this caller in a way that the graph of calls
+// does not show: for a lock of its transaction, or for the loader whose context it has lost.
+func (b *batch) mayWaitForOthers() bool {
+	if b.call.MustProve || b.request != nil && b.request.withoutJoin {
+		return false
+	}
+	w := b.cache.store.rules.Writers
+	return w == nil || b.cache.queries || !w.HasLostContext(deps.From(b.ctx))
 }
 
 // mayTake reports whether the result of another caller's load answers an item.

@@ -152,8 +152,7 @@ func (b *Batch[V]) takeStale(it *Item[V], h *header, grace time.Duration, now *c
 // startOrJoin joins each item to the running call of its key, or starts one. An item that comes back after mayJoin
 // refused its call starts a new one in that call's place.
 func (b *Batch[V]) startOrJoin(items []*Item[V]) {
-	// A writing request may hold locks that the running load is waiting for.
-	joins := !b.call.MustProve && (b.request == nil || !b.request.withoutJoin)
+	joins := b.mayWaitForOthers()
 	calls := &b.c.calls
 	calls.Lock()
 	for _, it := range items {

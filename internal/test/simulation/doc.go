@@ -27,6 +27,9 @@
 // A second, smaller kind of world checks the alarms of verification. It is described in verification_test.go, and
 // its form for tracked values in inbox_test.go.
 //
+// A third has a database whose triggers write the log, and checks the promises of a check, of Poll, of requests and of
+// transactions. It is described in database_test.go.
+//
 // # Limits
 //
 // A seed fixes the settings and the choices of each client and fault. It does not fix the order of goroutines that

@@ -34,6 +34,8 @@ func TestVerificationFindsAForgottenTouchAndNothingElse(t *testing.T) {
 	})
 }
 
+func TestNoReadMissesACommitThatItsCheckPromises(t *testing.T) { forSeeds(t, runSite) }
+
 // A scenario runs one seed, inside a bubble.
 type scenario func(t *testing.T, seed uint64, seen tally)
 

@@ -72,26 +72,32 @@ func (r *Registry) Loaders(ctx context.Context) []*deps.Collector {
 	return collectors
 }
 
-// LostLoaders returns the collectors of all running loaders but own, if the goroutine is inside one that own does not
-// account for. own is the collector of the caller's context, and may be nil.
-func (r *Registry) LostLoaders(own *deps.Collector) (collectors []*deps.Collector) {
-	l := &r.loaders
+// HasLostContext reports whether the goroutine is inside a loader that own does not account for. own is the collector of
+// the caller's context, and may be nil.
+func (r *Registry) HasLostContext(own *deps.Collector) bool {
 	var depth int
 	if own != nil {
 		depth = own.Load().Depth
 	}
-	if int(l.count.Load()) <= depth {
-		return nil
+	if int(r.loaders.count.Load()) <= depth {
+		return false
 	}
-	var buffer [128]uintptr
-	stack := callers(buffer[:])
-	if countMarks(stack) <= depth {
-		if own == nil {
+	var buffer [usualStack]uintptr
+	return countMarks(callers(buffer[:])) > depth
+}
+
+// usualStack is more frames than most goroutines have.
+const usualStack = 128
+
+// LostLoaders returns the collectors of all running loaders but own, if HasLostContext.
+func (r *Registry) LostLoaders(own *deps.Collector) (collectors []*deps.Collector) {
+	l := &r.loaders
+	if !r.HasLostContext(own) {
+		if own == nil && l.count.Load() > 0 {
 			l.uncounted.Add(1)
 		}
 		return nil
 	}
-
 	var logger *slog.Logger
 	l.mu.Lock()
 	for c, its := range l.running {
@@ -101,7 +107,7 @@ func (r *Registry) LostLoaders(own *deps.Collector) (collectors []*deps.Collecto
 		}
 	}
 	l.mu.Unlock()
-	if call, loader := locate(stack); l.warned.First(call + loader) {
+	if call, loader := locate(callers(make([]uintptr, usualStack))); l.warned.First(call + loader) {
 		logger.Warn("gencache: a loader reads without the context that it was given, so that read counts for every running "+
 			"loader, and causes needless misses; pass the context on", "call", call, "loader", loader)
 	}
@@ -137,7 +143,7 @@ var modulePath, _, _ = strings.Cut(reflect.TypeFor[Registry]().PkgPath(), "/inte
 // locate returns the first and the last line of other people's code between the top of the stack and the innermost
 // loader's start. The first may be an ORM's, and the last is the loader's own.
 func locate(stack []uintptr) (call, loader string) {
-	frames := runtime.CallersFrames(slices.Clone(stack[:slices.Index(stack, markPC)]))
+	frames := runtime.CallersFrames(stack[:slices.Index(stack, markPC)])
 	for more := true; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
