@@ -2,7 +2,7 @@ package simulation
 
 import "slices"
 
-var plantedBugs = slices.Concat(loadBugs, waiterBugs, memoryBugs, fleetBugs, batcherBugs, leaseBugs, verificationBugs)
+var plantedBugs = slices.Concat(loadBugs, waiterBugs, memoryBugs, fleetBugs, batcherBugs, leaseBugs, verificationBugs, databaseBugs)
 
 var loadBugs = []bug{
 	wrongValue("a load is stamped at its end", "internal/engine/finish.go",

@@ -116,7 +116,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	out, err := run("TestEveryRead|TestVerification", "", opsPerBug/100)
+	out, err := run("TestEveryRead|TestVerification|TestNoReadMisses", "", opsPerBug/100)
 	require.NoError(t, err, "it fails with every bug switched off:\n%s", out)
 
 	// Only the simulation's own verdict counts. A bug that merely crashes the library would prove nothing.
@@ -127,6 +127,8 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			tests := "TestEveryRead"
 			if slices.Contains(verificationBugs, b) {
 				tests = "TestVerification"
+			} else if slices.Contains(databaseBugs, b) {
+				tests = "TestNoReadMisses"
 			}
 			out, _ := run(tests, b.name, opsPerBug)
 			found := verdict.FindStringSubmatch(out)
