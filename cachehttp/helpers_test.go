@@ -106,6 +106,7 @@ func (p *process) start(t *testing.T, log gencache.Log, o cachehttp.Options) *pr
 	p.wrap = cachehttp.Middleware(p.store, o)
 	time.Sleep(10 * time.Millisecond) // until the follower is in its first wait
 	p.title(t.Context())
+	p.title(t.Context()) // the first hit has the catalog compared
 	p.log.checks.Store(0)
 	p.loads.Store(0)
 	return p

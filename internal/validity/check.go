@@ -162,6 +162,7 @@ func (r *Rules) AwaitCheck(ctx context.Context, c *Call) bool {
 
 func (r *Rules) awaitSchema(ctx context.Context, c *Call) bool {
 	if c.schema == unasked {
+		c.Begin() // a comparison ends with a check, which then serves the call too
 		c.schema = c.judge(r.Log.AwaitSchema(ctx))
 		c.checkedTick = r.Touches.Head()
 	}

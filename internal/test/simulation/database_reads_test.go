@@ -87,7 +87,8 @@ func (c *caller) load(ctx context.Context, q question) (r answer) {
 	if q.Kind == wholeColumn {
 		return c.selectCells(ctx, tableScope, q.Column, 0, 1, 2, 3)
 	}
-	if q.Kind == contextLost && !c.inTransaction {
+	// With its context a loader loses its request too, and with that the right to a newer check than Poll gives.
+	if q.Kind == contextLost && !c.inTransaction && (c.request == nil || c.Poll == 0) {
 		ctx = context.Background()
 	}
 	r = c.selectCells(ctx, rowScope(q.Row), q.Column, q.Row)

@@ -70,9 +70,6 @@ func (f *Feed) sync(ctx context.Context) error {
 	if err := f.comparisons.awaitNew(ctx); err != nil {
 		return err
 	}
-	if err := f.checks.awaitNew(ctx); err != nil {
-		return err
-	}
 	// The changes hold already. With numbers, the values that are loaded next can also be shared.
 	if f.Table.Unnumbered() > 0 && !f.mustDeferWrites() {
 		_, _ = f.numbering.await(ctx, Need{After: Now()})

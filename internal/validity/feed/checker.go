@@ -126,19 +126,15 @@ func (f *Feed) compare(ctx context.Context) (changed bool, err error) {
 	return f.Checker.Compare(ctx)
 }
 
-// compareAndCheck returns once the table has the touches of every change to the catalog.
+// compareAndCheck returns once the table has the touches of every change to the catalog. It checks even if nothing has
+// changed since the last comparison, which may have been somebody else's.
 func (f *Feed) compareAndCheck(ctx context.Context) error {
-	changed, err := f.compare(ctx)
+	_, err := f.compare(ctx)
 	f.report(&f.comparing, err)
 	if err != nil {
-		f.owesCheck = true // it may have found a change before it failed
 		return err
 	}
-	if changed || f.owesCheck {
-		err = f.checks.awaitNew(ctx)
-		f.owesCheck = err != nil
-	}
-	return err
+	return f.checks.awaitNew(ctx)
 }
 
 // number has the committed changes numbered, and reads their positions.

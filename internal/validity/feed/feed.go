@@ -71,7 +71,6 @@ type Feed struct {
 	// Each of these belongs to the goroutine of one shared call.
 	cursor     string // of the last check
 	comparedIn uint64 // the epoch for which a check last had the catalog compared
-	owesCheck  bool   // a comparison may have written touches that have not been read
 	passedOver int    // how often in a row numbering has left out a change that it should have taken
 
 	mu       sync.Mutex  // guards all below
