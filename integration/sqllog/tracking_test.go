@@ -150,11 +150,160 @@ func TestAValueIsNotStoredWhenItsTablesAreNotEnough(t *testing.T) {
 		}
 		o := watch(users, entries)
 		o.Allow = []string{"Total()", "public.entries", "current_date"}
+		query := `SELECT count(*) ` + forEngine(d, `+ total()`, `+ total()`, ``) + ` FROM entries WHERE CURRENT_DATE IS NOT NULL`
+		if d.Engine != sqlite {
+			start(t, d, o).query(query).isUntracked(`"notes", which is not in Options.Tables`)
+		}
+		o.Tables = append(o.Tables, sqllog.Table{Name: "notes"})
 		vouching := start(t, d, o)
-		count := vouching.query(`SELECT count(*) FROM entries WHERE CURRENT_DATE IS NOT NULL` +
-			forEngine(d, ` AND total() = 0`, ` AND total() = 0`, ``)).is("3")
+		count := vouching.query(query).is("3")
 		vouching.write(`DELETE FROM entries WHERE id = 10`)
 		count.is("2")
+		vouching.write(`INSERT INTO notes VALUES (1)`)
+		count.is(forEngine(d, "3", "3", "2"))
+	})
+}
+
+func TestAQueryThatReadsTheClockInAnyFormIsNotStored(t *testing.T) {
+	each(t, func(t *testing.T, d *databases.Database) {
+		d.Exec(t, `CREATE TABLE shops (id integer PRIMARY KEY, opens time, founded date)`, `INSERT INTO shops VALUES (1, '09:00', '2001-02-03')`)
+		var queries []string
+		switch d.Engine {
+		case pg:
+			d.Exec(t, `CREATE FUNCTION years(d date, until date DEFAULT current_date) RETURNS integer IMMUTABLE RETURN (until - d) / 365`)
+			queries = []string{
+				`SELECT founded < 'NOW()' FROM shops`, `SELECT founded <@ '[now,)'::daterange FROM shops`, `SELECT 'today UTC'::timestamptz`,
+				`SELECT 'tomorrow 9:00 am'::timestamp`, `SELECT '{2001-01-01,yesterday}'::date[]`, `SELECT years(founded) FROM shops`,
+				`SELECT opens::timetz FROM shops`,
+			}
+		case mariaDB:
+			d.Exec(t, `ALTER TABLE shops ADD is_old bool AS (founded < NOW()) VIRTUAL, ADD is_new bool AS (NOT is_old) VIRTUAL,
+				ADD next_id integer AS (id + 1) VIRTUAL, ADD seen datetime DEFAULT NOW()`)
+			queries = []string{`SELECT is_old FROM shops`, `SELECT count(*) FROM shops WHERE is_new`, `SELECT DEFAULT(seen) FROM shops`}
+			fallthrough
+		case mySQL:
+			d.Exec(t, `CREATE VIEW hours AS SELECT opens AS o FROM shops`)
+			queries = append(queries, `SELECT UNIX_TIMESTAMP(opens) FROM shops`, `SELECT CAST(opens AS DATETIME) FROM shops`,
+				`SELECT opens > founded FROM shops`, `SELECT opens FROM shops UNION SELECT founded FROM shops`, `SELECT DATE(o) FROM hours`,
+				`SELECT YEAR(TIME '09:00')`)
+		default:
+			queries = []string{`SELECT date("now")`, `SELECT unixepoch('subsec')`, `SELECT strftime('%Y')`}
+		}
+		p := start(t, d, watch(sqllog.Table{Name: "shops"}))
+		for _, query := range queries {
+			p.query(query).isUntracked("clock")
+		}
+		if !d.IsMySQL() {
+			day := forEngine(d, `SELECT ?::text::date::text`, ``, `SELECT date(?)`)
+			p.query(day, "Now").isUntracked("present time")
+			p.query(day, "2001-02-03").is("2001-02-03")
+		}
+		if d.IsPostgres() {
+			p.query(`SELECT ?::text[]::date[]::text`, []string{"today"}).isUntracked("present time")
+		}
+		if d.Engine == mariaDB {
+			p.query(`SELECT next_id FROM shops`).is("2")
+		}
+		p.query(`SELECT opens FROM shops WHERE opens < '10:00' ORDER BY founded`).is(forEngine(d, "09:00:00", "09:00:00", "09:00"))
+	})
+}
+
+func TestAQueryThatLocksOrDrawsFromASequenceIsNeverStored(t *testing.T) {
+	each(t, func(t *testing.T, d *databases.Database) {
+		createReader(t, d)
+		o := watch(users)
+		o.Allow = []string{"nextval", "get_lock", "pg_try_advisory_xact_lock"}
+		p := start(t, d, o)
+		causes := forEngine(d, map[string]string{
+			`SELECT id FROM users FOR KEY SHARE`:  "locks",
+			`SELECT pg_try_advisory_xact_lock(1)`: "lock",
+			`SELECT xmin FROM users`:              "system column",
+		}, map[string]string{
+			`SELECT id FROM users LOCK IN SHARE MODE`:  "locks",
+			`SELECT GET_LOCK(DATABASE(), 0)`:           "lock",
+			`SELECT SQL_CALC_FOUND_ROWS id FROM users`: "not a plain query",
+		}, nil)
+		causes[`SELECT id FROM users FOR UPDATE`] = "locks"
+		for query, cause := range causes {
+			p.query(query).isUntracked(cause)
+		}
+		if d.Engine == mariaDB {
+			d.Exec(t, `CREATE SEQUENCE s`)
+			p.query(`SELECT NEXT VALUE FOR s`).isUntracked("nextval")
+			oracle := p.open(d.DSN + "&sql_mode=ORACLE")
+			p.loader("Oracle's form", func(ctx context.Context) (string, error) { return p.rowsOf(ctx, oracle, `SELECT s.nextval`) }).isUntracked("nextval")
+		}
+	}, pg, mariaDB, mySQL)
+}
+
+func TestTheFunctionsOfCastsAndOperatorsCount(t *testing.T) {
+	each(t, func(t *testing.T, d *databases.Database) {
+		createReader(t, d)
+		d.Exec(t, `CREATE TYPE label AS (text text)`, `CREATE SCHEMA elsewhere`,
+			`CREATE FUNCTION elsewhere.label_of(n integer) RETURNS label STABLE LANGUAGE sql AS 'SELECT name::text FROM users WHERE id = n'`,
+			`CREATE CAST (integer AS label) WITH FUNCTION elsewhere.label_of(integer)`,
+			`CREATE FUNCTION owns(u integer, e integer) RETURNS boolean STABLE RETURN EXISTS (SELECT FROM entries WHERE id = e AND user_id = u)`,
+			`CREATE OPERATOR ==> (LEFTARG = integer, RIGHTARG = integer, FUNCTION = owns)`,
+			`CREATE FUNCTION is_near(text, text) RETURNS boolean STABLE RETURN current_setting('work_mem') <> ''`,
+			`CREATE OPERATOR % (LEFTARG = text, RIGHTARG = text, FUNCTION = is_near)`)
+		o := watch(users, entries)
+		p := start(t, d, o)
+		p.query(`SELECT (1::label).text`).isUntracked("label_of")
+		p.query(`SELECT 1==>10`).isUntracked("owns")
+		p.query(`SELECT name % 'x' FROM users`).isUntracked("is_near")
+		p.query(`SELECT 'users'::regclass::oid`).isUntracked("regclass")
+		p.query(`SELECT id::text FROM users WHERE name LIKE 'a%'`).is("1")
+
+		o.Allow = []string{"label_of", "owns"}
+		p = start(t, d, o)
+		label := p.query(`SELECT (CAST(1 AS label)).text`).is("ann")
+		owns := p.query(`SELECT 1 ==> 10`).is("true")
+		p.write(`UPDATE users SET name = 'amy'`, `DELETE FROM entries`)
+		label.is("amy")
+		owns.is("false")
+	}, pg)
+}
+
+func TestTheTablesThatAnAllowedRowPolicyReadsAreFollowed(t *testing.T) {
+	each(t, func(t *testing.T, d *databases.Database) {
+		createReader(t, d)
+		d.Exec(t, `CREATE SCHEMA private`,
+			`CREATE FUNCTION private.is_shown(n integer) RETURNS boolean STABLE SET search_path = public LANGUAGE plpgsql
+				AS 'BEGIN RETURN NOT EXISTS (SELECT FROM notes WHERE id = n); END'`,
+			`CREATE POLICY own ON entries USING (user_id IN (SELECT id FROM users WHERE name <> current_user) AND private.is_shown(id))`)
+		o := watch(users, entries, sqllog.Table{Name: "notes"})
+		o.Allow = []string{"entries"}
+		d.Exec(t, `ALTER TABLE entries ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY`)
+		p := start(t, d, o)
+		count := p.query(`SELECT count(*) FROM entries`).is("3")
+		p.write(`DELETE FROM users WHERE id = 2`)
+		count.is("2")
+		p.write(`INSERT INTO notes VALUES (10)`)
+		count.is("1")
+	}, pg)
+}
+
+func TestQueriesThatOnlyLookUnsafeAreStored(t *testing.T) {
+	each(t, func(t *testing.T, d *databases.Database) {
+		p := startReader(t, d)
+		for _, query := range forEngine(d, []string{
+			`SELECT id FROM (SELECT id AS from, name AS to, seen AS update, id FROM users) s ORDER BY 1`,
+			`SELECT trim(both (name) from name), 1 AS user FROM users WHERE false`,
+			`SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY id) FROM users`,
+			`WITH notes AS (SELECT id FROM users) SELECT count(*) FROM notes`,
+			`SELECT count(*) FROM users, jsonb_to_recordset('[{"a":1}]') AS r (a numeric(3, 1))`,
+			`SELECT count(*) FROM users u JOIN (VALUES (1)) v (id) USING (id) LEFT JOIN LATERAL (SELECT 1) l ON (true)`,
+		}, []string{
+			`SELECT ST_AsWKT(ST_Centroid(ST_PolyFromText('POLYGON((0 0,2 0,2 2,0 2,0 0))')))`,
+			`SELECT i FROM users, JSON_TABLE('[1]', '$[*]' COLUMNS (i int(11) PATH '$', t varchar(9) PATH '$')) j`,
+			`SELECT TRIM(LEADING (name) FROM name) FROM users`,
+			`SELECT CONVERT(id, DECIMAL(3, 1)) FROM users WHERE name NOT IN ('now') ORDER BY (id)`,
+		}, []string{
+			`SELECT count(*) FROM users, json_each('[1, 2]')`,
+			`SELECT rowid FROM users ORDER BY 1`,
+		}) {
+			p.agrees(p.query(query), query)
+		}
 	})
 }
 

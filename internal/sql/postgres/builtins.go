@@ -60,6 +60,9 @@ func (r *reader) readBuiltins(ctx context.Context) error {
 //
 // It trusts an extension's declarations, and those of functions in C. An aggregate is always declared immutable, so its
 // support functions are looked at instead. The defaults of a function's arguments count as a part of its body.
+//
+// Printing a body in the form BEGIN ATOMIC would lock its tables. For one that has any, a text stands in that names the
+// tables and functions on which it depends.
 const functionsQuery = withSchemas + `, uses(oid, operator, target, implicit) AS (
 		SELECT p.oid, '', 0::oid, false FROM pg_proc p JOIN schemas s ON s.oid = p.pronamespace WHERE p.oid >= 16384
 		UNION ALL
@@ -73,22 +76,25 @@ const functionsQuery = withSchemas + `, uses(oid, operator, target, implicit) AS
 	SELECT n.nspname::text, p.proname::text, u.operator, u.target <> 0, u.implicit,
 		CASE WHEN u.target >= 16384 THEN (SELECT json_agg(lower(typname))::text FROM pg_type
 			WHERE oid = u.target OR oid >= 16384 AND (typtype = 'd' OR typelem = u.target)) ELSE 'null' END,
-		greatest(p.provolatile::text, CASE WHEN NOT trusted AND l.lanname NOT IN ('sql', 'plpgsql') THEN 'v' END, (
-			SELECT max(support.provolatile::text) FROM pg_aggregate a JOIN pg_proc support ON support.oid IN (a.aggtransfn, a.aggfinalfn)
-			WHERE a.aggfnoid = p.oid)),
+		greatest(p.provolatile::text,
+			CASE WHEN NOT trusted AND l.lanname NOT IN ('sql', 'plpgsql') THEN 'v' WHEN locks THEN 's' END,
+			(SELECT max(support.provolatile::text) FROM pg_aggregate a JOIN pg_proc support ON support.oid IN (a.aggtransfn, a.aggfinalfn)
+				WHERE a.aggfnoid = p.oid)),
 		CASE WHEN NOT trusted AND l.lanname IN ('sql', 'plpgsql') THEN concat(
-			CASE WHEN p.prosqlbody IS NULL THEN p.prosrc WHEN p.prosqlbody::text NOT LIKE '%:relid %' THEN pg_get_function_sqlbody(p.oid) END,
-			E'\n; SELECT ' || pg_get_expr(p.proargdefaults, 0),
-			CASE WHEN p.prosqlbody IS NOT NULL THEN (
-				SELECT string_agg('; TABLE ' || refobjid::regclass::text, '') FROM pg_depend
-				WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND refclassid = 'pg_class'::regclass) END) ELSE '' END,
+			CASE WHEN p.prosqlbody IS NULL THEN p.prosrc WHEN NOT locks THEN pg_get_function_sqlbody(p.oid) ELSE (
+				SELECT string_agg(CASE refclassid WHEN 'pg_class'::regclass THEN 'TABLE ' || refobjid::regclass::text
+					WHEN 'pg_proc'::regclass THEN 'SELECT ' || refobjid::regproc::text || '()' END, '; ')
+				FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid) END,
+			CASE WHEN p.prosqlbody::text ~ ':commandType [2-5] |:rowMarks \(' THEN '; UPDATE' END,
+			E'\n; SELECT ' || pg_get_expr(p.proargdefaults, 0)) ELSE '' END,
 		p.prosqlbody IS NOT NULL,
 		coalesce((SELECT substr(setting, 13) FROM unnest(p.proconfig) setting WHERE setting LIKE 'search\_path=%'), ''),
 		p.pronargs - p.pronargdefaults <= 1 AND EXISTS (
 			SELECT FROM pg_type t WHERE t.oid = p.proargtypes[0] AND (t.typtype = 'c' OR t.typname IN ('record', 'anyelement', 'anycompatible')))
 	FROM uses u JOIN pg_proc p ON p.oid = u.oid JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang,
 	LATERAL (SELECT p.oid < 16384 OR l.lanname IN ('c', 'internal') OR EXISTS (
-		SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')) e(trusted)
+		SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e'),
+		p.prosqlbody::text ~ ':relid [1-9]') e(trusted, locks)
 	WHERE p.prorettype NOT IN ('trigger'::regtype, 'event_trigger'::regtype)`
 
 func (r *reader) readFunctions(ctx context.Context) error {

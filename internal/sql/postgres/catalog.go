@@ -12,7 +12,8 @@ import (
 )
 
 // withSchemas starts a query with the schemas to read: those of the search path, those in the JSON array $1, and
-// those that hold their tables' partitions or views of them. Users' objects have oids from 16384.
+// those that hold their tables' partitions, views of them, or the tables and functions of their row policies. Users'
+// objects have oids from 16384.
 const withSchemas = `WITH RECURSIVE links(source, target) AS (
 	SELECT p.relnamespace, c.relnamespace
 	FROM pg_inherits i JOIN pg_class p ON p.oid = i.inhparent JOIN pg_class c ON c.oid = i.inhrelid
@@ -23,6 +24,12 @@ const withSchemas = `WITH RECURSIVE links(source, target) AS (
 	JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
 	JOIN pg_class t ON t.oid = d.refobjid
 	WHERE r.oid >= 16384 AND d.objid >= 16384 AND v.relpersistence <> 't'
+	UNION
+	SELECT t.relnamespace, coalesce(f.pronamespace, c.relnamespace)
+	FROM pg_policy p JOIN pg_class t ON t.oid = p.polrelid
+	JOIN pg_depend d ON d.classid = 'pg_policy'::regclass AND d.objid = p.oid AND d.refobjid >= 16384
+	LEFT JOIN pg_proc f ON d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
+	LEFT JOIN pg_class c ON d.refclassid = 'pg_class'::regclass AND c.oid = d.refobjid
 ), reached(oid) AS (
 	SELECT oid FROM pg_namespace
 	WHERE nspname = ANY (current_schemas(false)) OR lower(nspname) IN (SELECT lower(json_array_elements_text($1::text::json)))
