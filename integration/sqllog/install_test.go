@@ -252,6 +252,8 @@ func TestAMissingPrivilegeIsNamed(t *testing.T) {
 		grant(t, d, name, "SELECT, INSERT, UPDATE, DELETE", "*")
 		if d.IsPostgres() {
 			admin(`GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA gencache_public TO ` + name)
+			require.ErrorContains(t, log.Check(t.Context()), "UPDATE on the sequences")
+			admin(`GRANT UPDATE ON ALL SEQUENCES IN SCHEMA gencache_public TO ` + name)
 			admin(`GRANT CREATE ON SCHEMA public TO ` + name)
 		} else {
 			admin(`GRANT EXECUTE ON ` + d.Name + `.* TO ` + name)
@@ -263,9 +265,6 @@ func TestAMissingPrivilegeIsNamed(t *testing.T) {
 		if d.IsMySQL() {
 			require.ErrorContains(t, log.Check(t.Context()), "TRIGGER privilege")
 			admin(`GRANT TRIGGER ON ` + d.Name + `.entries TO ` + name)
-		} else {
-			require.ErrorContains(t, log.Check(t.Context()), "UPDATE on the sequences")
-			admin(`GRANT UPDATE ON ALL SEQUENCES IN SCHEMA gencache_public TO ` + name)
 		}
 		require.NoError(t, log.Install(t.Context()))
 		p := follow(t, d, log)

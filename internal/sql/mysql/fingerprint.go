@@ -145,7 +145,7 @@ func (s *subjects) schemaQueries(schema string) []string {
 	queries = append(queries,
 		// The column privileges shows what the user may do by its roles too.
 		selectFacts("column", name, `table_name`, `column_name`,
-			`ordinal_position, column_type, collation_name, extra, generation_expression, privileges LIKE '%select%'`,
+			`ordinal_position, column_type, column_default, collation_name, extra, generation_expression, privileges LIKE '%select%'`,
 			`information_schema.columns WHERE table_schema`+watched),
 		selectFacts("foreign key", name, `table_name`, `unique_constraint_schema`, `constraint_name, referenced_table_name, delete_rule, update_rule`,
 			`information_schema.referential_constraints WHERE constraint_schema`+watched+

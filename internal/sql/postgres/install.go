@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 
@@ -91,7 +92,19 @@ END
 `
 
 // CheckInstall implements [install.Dialect]. No setting of a primary is in the log's way.
-func (Dialect) CheckInstall(context.Context, sqlrun.Querier, *catalog.Catalog) error { return nil }
+// It looks only for a privilege whose lack would otherwise show at the first numbering.
+func (d Dialect) CheckInstall(ctx context.Context, q sqlrun.Querier, c *catalog.Catalog) error {
+	if !c.Complete || c.Version != catalog.FormatVersion {
+		return nil
+	}
+	var may bool
+	err := q.QueryRowContext(ctx, `SELECT has_sequence_privilege($1::text || '.gencache_epoch', 'UPDATE')
+		AND has_sequence_privilege($1::text || '.gencache_head', 'UPDATE')`, quote(c.LogSchema)).Scan(&may)
+	if err == nil && !may {
+		return errors.New("the role needs " + d.Traits().LogPrivileges)
+	}
+	return err
+}
 
 // CreateLog implements [install.Dialect]. It always includes the migration, because a script may be made on one database
 // and run on another.
