@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 
+	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/sqlcache"
 )
 
@@ -16,7 +18,8 @@ func Example() {
 	defer os.RemoveAll(folder)
 	dsn := "file:" + filepath.Join(folder, "blog.db") + "?_pragma=busy_timeout(5000)&_pragma=journal_mode(wal)"
 
-	db := must(sqlcache.Open("sqlite", dsn, sqlcache.Options{}))
+	quiet := gencache.Config{Logger: slog.New(slog.DiscardHandler)}
+	db := must(sqlcache.Open("sqlite", dsn, sqlcache.Options{Store: quiet}))
 	defer db.Close()
 	must(db.Exec(`CREATE TABLE posts (id integer PRIMARY KEY, title text); INSERT INTO posts VALUES (1, 'Hello')`))
 	if err := db.Install(context.Background()); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -215,8 +214,8 @@ func TestNoReadIsOlderThanACommitThatCameBeforeIt(t *testing.T) {
 	})
 }
 
-func TestVerificationFindsAWriteThatFiredNoTrigger(t *testing.T) {
-	a := newApp(t, viaPgx)
+func TestVerificationFindsAWriteThatTheLogHasMissed(t *testing.T) {
+	a := newApp(t, viaModernc)
 	db := a.start(sqlcache.Options{})
 	verify := func() string {
 		name, err := firstColumn(db.QueryContext(gencache.Verify(t.Context()), a.Rebind(nameOf), 1))
@@ -227,14 +226,11 @@ func TestVerificationFindsAWriteThatFiredNoTrigger(t *testing.T) {
 	require.Equal(t, "ann", verify())
 	require.NotContains(t, a.logged.String(), "differs")
 
-	// Only a superuser can hide a change from the log: this one takes its record out again.
-	admin := a.begin(a.Admin(t), 0)
-	a.exec(admin, renameTo, "unseen")
-	outbox, _ := a.read(admin, `SELECT oid::regclass::text FROM pg_class WHERE relname LIKE 'gencache_outbox%' AND relkind = 'r'`)
-	for table := range strings.FieldsSeq(outbox) {
-		a.exec(admin, `DELETE FROM `+table)
-	}
-	require.NoError(t, admin.Commit())
+	// This write takes its own record out of the log again.
+	tx := a.begin(a.DB, 0)
+	a.exec(tx, renameTo, "unseen")
+	a.exec(tx, `DELETE FROM gencache_log WHERE rowid = (SELECT max(rowid) FROM gencache_log)`)
+	require.NoError(t, tx.Commit())
 	a.hits("ann", db, nameOf, 1)
 	require.Equal(t, "unseen", verify())
 	require.Contains(t, a.logged.String(), "differs")

@@ -9,8 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachetest"
 	"github.com/gencache/gencache/sqlcache"
 )
@@ -150,6 +152,8 @@ func TestErrorsAreTheDriversOwn(t *testing.T) {
 			require.NotContains(t, want, "end: <nil>", query)
 			for range 2 {
 				require.Equal(t, want, dump(db.Query(query, c.args...)), query)
+				first := func(db *sql.DB) string { return fmt.Sprint(db.QueryRow(query, c.args...).Scan(new(any))) }
+				require.Equal(t, first(plain), first(db.DB), query)
 				_, wantErr := plain.Exec(query, c.args...)
 				_, err := db.Exec(query, c.args...)
 				require.Equal(t, fmt.Sprint(wantErr), fmt.Sprint(err), query)
@@ -288,4 +292,24 @@ func TestACostlyResultReachesAnotherProcessUnchanged(t *testing.T) {
 		a.Exec(t, `UPDATE samples SET words = 'new' WHERE id = 1`)
 		require.Equal(t, dump(a.plain().Query(costly)), dump(second.Query(costly)))
 	}, viaPgx, viaPq, viaMySQL, viaModernc, viaMattn)
+}
+
+// A distantRemote takes far longer than a simple query.
+type distantRemote struct{ *cachetest.Remote }
+
+func (r distantRemote) GetMulti(ctx context.Context, keys []string) ([][]byte, error) {
+	time.Sleep(500 * time.Millisecond)
+	return r.Remote.GetMulti(ctx, keys)
+}
+
+func TestAResultThatIsCheaperThanTheRemoteStaysOutOfIt(t *testing.T) {
+	t.Parallel()
+	a := newApp(t, viaModernc)
+	remote := cachetest.NewRemote()
+	db := a.start(sqlcache.Options{Remote: distantRemote{remote}})
+	a.cached("ann", db, nameOf, 1)
+	require.Empty(t, remote.Values())
+
+	ctx := gencache.WithTrace(t.Context(), func(e gencache.Event) { assert.NotEqual(t, gencache.EventRemoteRead, e.Kind) })
+	require.NoError(t, db.QueryRowContext(ctx, nameOf, 2).Scan(new(string)))
 }

@@ -20,7 +20,7 @@ func TestEachSessionHasItsOwnResults(t *testing.T) {
 	each(t, func(t *testing.T, a *app) {
 		type change struct{ statement, query, before, after string }
 		const temporary = `CREATE TEMPORARY TABLE authors AS SELECT 1 AS id, 'temporary' AS name`
-		changes := []change{{temporary, `SELECT name FROM authors WHERE id = 1`, "ann", "temporary"}}
+		changes := []change{{temporary, `SELECT lower(name) FROM authors WHERE id = 1`, "ann", "temporary"}}
 		switch {
 		case a.IsPostgres():
 			a.Exec(t, `CREATE TABLE events AS SELECT timestamptz '2020-06-01 12:00Z' AS at`,
@@ -32,7 +32,7 @@ func TestEachSessionHasItsOwnResults(t *testing.T) {
 				change{`SELECT set_config('TimeZone', 'Asia/Tokyo', false)`, hour, "12", "21"},
 				change{`SELECT travel()`, hour, "12", "21"},
 				change{`DO $$ BEGIN EXECUTE 'CREATE TEMP TABLE auth' || 'ors AS SELECT 2 AS id, ''hidden'' AS name'; END $$`,
-					`SELECT name FROM authors WHERE id = 2`, "bob", "hidden"})
+					`SELECT lower(name) FROM authors WHERE id = 2`, "bob", "hidden"})
 		case a.IsMySQL():
 			changes = append(changes,
 				change{`SET div_precision_increment = 1`, `SELECT id / 3 FROM authors WHERE id = 1`, "0.3333", "0.3"},

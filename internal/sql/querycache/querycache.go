@@ -57,7 +57,7 @@ type Cache[C Column] struct {
 	results *engine.Cache[*Result[C]]
 
 	maxBytes   int64        // of a result
-	remoteTime atomic.Int64 // a moving average of how long a read of the remote takes
+	remoteTime atomic.Int64 // how long the quickest read of the remote has taken
 	warned     atomic.Bool  // of a table that is not watched
 }
 
@@ -130,7 +130,7 @@ func (a *Answer[C]) Ended() { a.shape.ReadToEnd.Store(true) }
 
 // Fetch answers a query from the cache, or else from source. The only error is that of the source's Open.
 func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answer[C], error) {
-	if !q.Statement.IsQuery() {
+	if !q.Statement.IsQuery() && !q.Statement.IsLockingQuery() {
 		return Answer[C]{}, nil
 	}
 	start := time.Now()
@@ -166,6 +166,7 @@ func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answe
 
 // Reasons why a query goes straight to the database, apart from those of its session and its plan.
 var (
+	errLocks        = errors.New("it takes a lock")
 	errBypassed     = errors.New("the cache is bypassed")
 	errNoCatalog    = errors.New("the catalog cannot be read")
 	errNotInstalled = errors.New("the log is not installed; call Install")
@@ -178,7 +179,10 @@ var (
 
 // admit returns the key of a query that should go through the cache, and gives l the settings that are part of that key.
 func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte, err error) {
-	if c.results.Bypassed(ctx) {
+	switch {
+	case q.Statement.IsLockingQuery():
+		return id, errLocks
+	case c.results.Bypassed(ctx):
 		return id, errBypassed
 	}
 	if q.Session != nil {
@@ -336,8 +340,8 @@ func (l *load[C]) observe(e event.Event) {
 			l.shape.NotStored(string(e.Reason))
 		}
 	case event.RemoteRead:
-		if average := &l.cache.remoteTime; e.Err == nil {
-			average.Add((int64(e.Duration) - average.Load()) / 16)
+		if least := l.cache.remoteTime.Load(); e.Err == nil && (least == 0 || int64(e.Duration) < least) {
+			l.cache.remoteTime.CompareAndSwap(least, int64(e.Duration))
 		}
 	}
 }

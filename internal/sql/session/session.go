@@ -96,7 +96,7 @@ func (s *Session) declare(ctx context.Context, collector *deps.Collector, st *St
 		return errors.New("its text cannot be seen")
 	case st.ReadsLast(): // a question to the connection would change the answer
 		return errReadsLast
-	case !st.isQuery:
+	case !st.IsQuery():
 		// The same holds here, and the question would keep SET TRANSACTION from being its transaction's first statement.
 		if err := s.pool.Tracker.Plan(c, st.Text, c.Path).Err; err != nil {
 			return err

@@ -66,7 +66,7 @@ type Statement struct {
 	Text string
 
 	syntax    sqltext.Syntax
-	isQuery   bool // it is one statement that only reads, unless a function in it does more
+	isQuery   bool // it is one statement that reads, and may lock what it reads; its functions may do more
 	effects   effects
 	command   command
 	isolation isolation      // of begin
@@ -85,7 +85,10 @@ type Statement struct {
 }
 
 // IsQuery reports whether the text is one statement that reads and takes no lock, if its functions are left aside.
-func (st *Statement) IsQuery() bool { return st.isQuery }
+func (st *Statement) IsQuery() bool { return st.isQuery && st.effects == 0 }
+
+// IsLockingQuery reports whether the text is one statement that reads and locks, as FOR UPDATE does.
+func (st *Statement) IsLockingQuery() bool { return st.isQuery && st.effects == locks }
 
 // ReadsLast reports whether the statement asks about the one before it on its connection.
 func (st *Statement) ReadsLast() bool { return st.effects.has(readsLast) }
@@ -152,7 +155,7 @@ func (st *Statement) add(ts sqltext.Tokens) {
 	switch first := ts[0]; {
 	case first.Is("select", "with", "values", "table", "(", "insert", "replace", "update", "delete", "merge"):
 		st.addData(ts)
-		st.isQuery = st.effects == 0
+		st.isQuery = st.effects&^locks == 0
 	case first.Is("declare") && st.syntax == sqltext.Postgres, first.Is("do") && st.syntax == sqltext.MySQL:
 		st.addData(ts)
 	case first.Is("copy"):

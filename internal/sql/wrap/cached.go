@@ -138,6 +138,9 @@ type partialRows struct {
 	cachedRows
 	answer querycache.Answer[Column]
 	rest   rows
+
+	drains   bool // the driver's Close reads the rows that are left
+	reported bool // Next has returned the answer's error
 }
 
 func (r *partialRows) Next(dest []driver.Value) error {
@@ -145,6 +148,7 @@ func (r *partialRows) Next(dest []driver.Value) error {
 		return r.cachedRows.Next(dest)
 	}
 	if r.answer.Err != nil {
+		r.reported = true
 		return r.answer.Err
 	}
 	err := r.rest.Next(dest)
@@ -161,4 +165,14 @@ func (r *partialRows) ColumnTypeScanType(i int) reflect.Type {
 	return r.cachedRows.ColumnTypeScanType(i)
 }
 
-func (r *partialRows) Close() error { return r.rest.Close() }
+// Close reports an error that only the reading ahead has met if, and only if, the driver's Close would have met it too.
+func (r *partialRows) Close() error {
+	err := r.rest.Close()
+	switch {
+	case r.answer.Err == nil || r.reported:
+		return err
+	case r.drains:
+		return r.answer.Err
+	}
+	return nil
+}

@@ -40,7 +40,12 @@ func (q *query) run(ctx context.Context) (driver.Rows, error) {
 	case answer.Result == nil:
 		return q.send(ctx)
 	case answer.Partial:
-		return &partialRows{cachedRows: cachedRows{result: answer.Result}, answer: answer, rest: rows{inner: q.rows}}, nil
+		return &partialRows{
+			cachedRows: cachedRows{result: answer.Result},
+			answer:     answer,
+			rest:       rows{inner: q.rows},
+			drains:     c.connector.Pool.Syntax() != sqltext.SQLite,
+		}, nil
 	case answer.Hit && c.connector.Pool.Syntax() == sqltext.MySQL:
 		c.lastHit = q
 	}
