@@ -22,6 +22,8 @@ type cursor struct {
 	// witness is a change that the reader has seen unnumbered, or a dash. If it is neither in the outbox nor in a later
 	// batch, a restore has taken it back.
 	witness string
+	// isTidy says that the window has no leftovers of the batch from.
+	isTidy bool
 
 	headID int64 // if not zero, the reader may be far behind the head, which is this batch or a later one
 }
@@ -30,12 +32,12 @@ const noWitness = "-"
 
 // String returns the cursor of a reader that has reached the head.
 func (c cursor) String() string {
-	return fmt.Sprint(c.from, " ", c.seq, " ", c.witness, " ", c.unnumbered)
+	return fmt.Sprint(c.from, " ", c.seq, " ", c.witness, " ", c.isTidy, " ", c.unnumbered)
 }
 
 func parseCursor(text string) (c cursor, ok bool) {
 	fields := strings.NewReader(text)
-	if _, err := fmt.Fscan(fields, &c.from, &c.seq, &c.witness); err != nil {
+	if _, err := fmt.Fscan(fields, &c.from, &c.seq, &c.witness, &c.isTidy); err != nil {
 		return cursor{}, false
 	}
 	c.read = c.from
@@ -76,6 +78,7 @@ func (o *outbox) Look(ctx context.Context, q journal.Question) (journal.Answer, 
 			return p.answer(c, q), nil
 		}
 		c.unnumbered = head.unnumbered
+		c.isTidy = false
 	}
 }
 
@@ -104,30 +107,30 @@ func (o *outbox) locate(ctx context.Context, q journal.Question) (c cursor, err 
 
 // lookQuery reads batches and the outbox. A batch's lines are left out if the reader has them or the page is full,
 // unless they are needed to recognise the batch's leftovers.
-const lookQuery = `(SELECT ` + batchColumns + `, IF(id = {from} OR id > {read} AND seq <= {last} OR ` + hasLeftovers + `, changes, NULL), TRUE
+const lookQuery = `(SELECT ` + batchColumns + `, IF(id = {next} OR id > {read} AND seq <= {last} OR {hasLeftovers}, changes, NULL), TRUE
 	FROM gencache_log WHERE {batches} ORDER BY id LIMIT {maxBatches})
 UNION ALL (SELECT ` + changeColumns + `, FALSE FROM gencache_outbox WHERE id >= {start} ORDER BY id LIMIT {maxRows})`
 
-// fillLookQuery returns lookQuery with the values, or placeholders, that differ from one look to the next.
-func fillLookQuery(firstUnread, read, last, batches, start string) string {
-	return sqlrun.Fill(lookQuery, "from", firstUnread, "read", read, "last", last, "batches", batches, "start", start,
-		"maxBatches", strconv.Itoa(maxPageBatches+10), "maxRows", strconv.Itoa(2*journal.MaxBatchRows+1))
+// fillLookQuery fills lookQuery in. It reads enough rows to find too many unnumbered ones beside a batch's leftovers.
+func fillLookQuery(namesAndValues ...string) string {
+	return sqlrun.Fill(lookQuery, append(namesAndValues,
+		"maxBatches", strconv.Itoa(maxPageBatches+1), "maxRows", strconv.Itoa(2*journal.MaxBatchRows+1))...)
 }
 
 // query runs lookQuery.
 func (o *outbox) query(ctx context.Context, c cursor, knownID int64) (*sql.Rows, error) {
 	last := int64(c.seq) + journal.PageRecords
-	firstUnread := c.read + 1
-	if c.headID == 0 && len(c.unnumbered.open) == 0 && knownID >= c.from {
+	if isUsual := c.isTidy && len(c.unnumbered.open) == 0 && knownID >= c.from; isUsual {
 		if statement := o.prepared(ctx); statement != nil {
-			return statement.QueryContext(ctx, firstUnread, c.read, last, c.from, firstID(c.unnumbered.floor))
+			return statement.QueryContext(ctx, c.read+1, c.read, last, c.from, firstID(c.unnumbered.floor))
 		}
 	}
 	batches := fmt.Sprintf(`id >= %d OR id = %d`, c.from, knownID)
 	if c.headID != 0 {
 		batches = fmt.Sprintf(`id BETWEEN %d AND %d OR id >= %d OR id = %d`, c.from, c.from+maxPageBatches/2, c.headID, knownID)
 	}
-	return o.db.QueryContext(ctx, fillLookQuery(fmt.Sprint(firstUnread), fmt.Sprint(c.read), fmt.Sprint(last), batches, c.unnumbered.start()))
+	return o.db.QueryContext(ctx, fillLookQuery("next", fmt.Sprint(c.read+1), "read", fmt.Sprint(c.read), "last", fmt.Sprint(last),
+		"hasLeftovers", hasLeftovers, "batches", batches, "start", c.unnumbered.start()))
 }
 
 // prepared returns the usual form of lookQuery, or nil if it cannot be prepared now. Parsing would be a third of a look.
@@ -135,7 +138,8 @@ func (o *outbox) prepared(ctx context.Context) *sql.Stmt {
 	if statement := o.look.Load(); statement != nil {
 		return statement
 	}
-	statement, err := o.db.PrepareContext(ctx, fillLookQuery("?", "?", "?", "id >= ?", "CAST(? AS BINARY)"))
+	statement, err := o.db.PrepareContext(ctx, fillLookQuery("next", "?", "read", "?", "last", "?",
+		"hasLeftovers", "FALSE", "batches", "id >= ?", "start", "CAST(? AS BINARY)"))
 	if err != nil {
 		return nil // the plain query gives the error, if it concerns the tables
 	}
@@ -222,6 +226,7 @@ func (p page) answer(c cursor, q journal.Question) journal.Answer {
 		return a
 	}
 
+	found := len(p.unnumbered)
 	lines := p.withoutLeftovers(head.lines.String)
 	a.Unnumbered = strings.Join(lines, "")
 	if len(lines) > journal.MaxBatchRows || len(a.Unnumbered) > journal.MaxBatchBytes {
@@ -230,7 +235,7 @@ func (p page) answer(c cursor, q journal.Question) journal.Answer {
 		return a
 	}
 	a.Lost = !hasWitness && !strings.Contains(a.Unnumbered, c.witness)
-	next := cursor{from: head.ID, seq: head.Seq, unnumbered: head.unnumbered, witness: noWitness}
+	next := cursor{from: head.ID, seq: head.Seq, unnumbered: head.unnumbered, witness: noWitness, isTidy: len(lines) == found}
 	if len(lines) > 0 {
 		next.witness = lines[0][:idLength]
 	}

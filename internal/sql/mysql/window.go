@@ -70,13 +70,14 @@ func parseWindow(text string) window {
 	return window{floor, strings.Fields(open)}
 }
 
-// start returns the expression for the lowest id that a statement has to read.
+// start returns the expression for the lowest id that a statement has to read. It looks each open row up by itself,
+// because the server answers MIN over a list by a scan that passes every uncommitted row.
 func (w window) start() string {
-	floor := bytesLiteral(firstID(w.floor))
-	if len(w.open) == 0 {
-		return floor
+	var starts []string
+	for _, id := range w.open {
+		starts = append(starts, `(SELECT id FROM gencache_outbox opened WHERE id = `+bytesLiteral(id)+`)`)
 	}
-	return `COALESCE((SELECT MIN(id) FROM gencache_outbox opened WHERE id IN (` + w.openList() + `)), ` + floor + `)`
+	return `COALESCE(` + strings.Join(append(starts, bytesLiteral(firstID(w.floor))), ", ") + `)`
 }
 
 func (w window) openList() string {
@@ -148,7 +149,7 @@ func (o *outbox) takeSurvey(ctx context.Context, w window) (s survey, err error)
 		condition += ` OR id IN (` + w.openList() + `)`
 	}
 	var id string
-	query := `SELECT id FROM gencache_outbox WHERE ` + condition + ` ORDER BY id LIMIT ` + strconv.Itoa(maxSurveyRows)
+	query := `SELECT id FROM gencache_outbox FORCE INDEX (PRIMARY) WHERE ` + condition + ` ORDER BY id LIMIT ` + strconv.Itoa(maxSurveyRows)
 	err = sqlrun.ForEachRow(ctx, conn, query, nil, []any{&id}, func() error {
 		s.ids = append(s.ids, id)
 		return nil
