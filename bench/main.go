@@ -37,7 +37,8 @@ var sections = []section{
 	{"latency", latency.Run},
 	{"memory", heap.Run},
 	{"pages", pages.Run},
-	{"application", application.Run},
+	{"tracker", application.Tracker},
+	{"forum", application.Forum},
 	{"database-log", dblog.Run},
 }
 

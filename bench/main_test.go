@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,11 +59,12 @@ func TestAQuickRunRewritesOnlyItsSection(t *testing.T) {
 			`\| 90% +\|[^|]+\| +2 \|[^|]+\| +6 \|[^|]+\| +2 \|`, // queries
 			`sqlkey.Scan`, `go-redis/cache`,
 		}},
-		"application":  {"application.svg", []string{`always .Sync. +(\|[^|]+){3}\| +0, 0, 0 \|`, `no cache +(\|[^|]+){3}\| +0, 0, 0 \|`}},
+		"forum":        {"application.svg", []string{`gencache +(\|[^|]+){4}\| +0, 0, 0 \|`, `no cache +(\|[^|]+){4}\| +0, 0, 0 \|`}},
+		"tracker":      {"", []string{`3 processes, 1ms from`, `sqlcache +(\|[^|]+){4}\| +0, 0, 0 \|`}},
 		"database-log": {"", []string{`PostgreSQL.*SQLite`, `16 writers +\| +\d+\.\d\d \|`, `\d+ in \d`}},
 	} {
 		t.Run(section, func(t *testing.T) {
-			if section == "pages" || section == "application" || section == "database-log" {
+			if slices.Contains([]string{"pages", "forum", "tracker", "database-log"}, section) {
 				requireServers(t)
 			}
 			docs, blank := blankDocs(t)

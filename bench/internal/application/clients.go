@@ -11,11 +11,16 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/gencache/gencache/bench/internal/workload"
 )
 
-const serverCount, clientsPerServer = 3, 4
+// clientCount is the same however many processes share the clients.
+const clientCount = 12
+
+// A request is what a client asks for, and as whom.
+type request struct {
+	method, path string
+	viewer       int
+}
 
 // A client sends one request after another on one connection. It writes them itself, because net/http's client would
 // take as much processor time as the server that it measures.
@@ -31,8 +36,8 @@ type client struct {
 }
 
 // do returns the versions in the response.
-func (c *client) do(method, path string, id, viewer int) (string, error) {
-	_, err := fmt.Fprintf(c.conn, "%s "+path+" HTTP/1.1\r\nHost: forum\r\nViewer: %d\r\n\r\n", method, id, viewer)
+func (c *client) do(r request) (string, error) {
+	_, err := fmt.Fprintf(c.conn, "%s %s HTTP/1.1\r\nHost: app\r\nViewer: %d\r\n\r\n", r.method, r.path, r.viewer)
 	if err != nil {
 		return "", err
 	}
@@ -50,18 +55,17 @@ func (c *client) do(method, path string, id, viewer int) (string, error) {
 
 // A crowd is all the clients of one deployment.
 type crowd struct {
-	clients      []*client
-	userCount    int
-	users, posts workload.Zipf
-	history      history
+	traffic
+	clients   []*client // those of one server follow each other
+	perServer int
+	history   history
 }
 
-func newCrowd(servers []*server, users int) (*crowd, error) {
-	zipf := func(n int) workload.Zipf { return workload.NewZipf(n, workload.Exponent) }
-	c := &crowd{userCount: users, users: zipf(users), posts: zipf(users * postsPerUser)}
+func newCrowd(servers []*server, t traffic) (*crowd, error) {
+	c := &crowd{traffic: t, perServer: clientCount / len(servers)}
 	c.history.writes = map[string][]answered{}
-	for i := range len(servers) * clientsPerServer {
-		conn, err := net.Dial("tcp", servers[i/clientsPerServer].addr) // closed when the server exits
+	for i := range clientCount {
+		conn, err := net.Dial("tcp", servers[i/c.perServer].addr) // closed when the server exits
 		if err != nil {
 			return nil, err
 		}
@@ -80,37 +84,24 @@ func (c *crowd) each(work func(i int, cl *client) error) error {
 	return errors.Join(errs...)
 }
 
-// warm asks every server for every page once, as hours of traffic would.
+// warm asks every server for every page once.
 func (c *crowd) warm() error {
 	return c.each(func(i int, cl *client) (err error) {
-		for id := i % clientsPerServer; id < c.userCount*postsPerUser && err == nil; id += clientsPerServer {
-			if _, err = cl.do("GET", "/posts/%d", id, 0); err == nil && id < c.userCount {
-				_, err = cl.do("GET", "/users/%d", id, 0)
-			}
+		for page := i % c.perServer; page < len(c.pages) && err == nil; page += c.perServer {
+			_, err = cl.do(c.pages[page])
 		}
 		return err
 	})
 }
 
-// request sends one random request. Writes favour the same records as reads do, which is the hard case for a cache.
+// request sends one random request.
 func (c *crowd) request(cl *client, writeShare float64) error {
-	method, path, about := "GET", "/posts/%d", c.posts
-	switch write, kind := cl.random.Float64() < writeShare, cl.random.IntN(10); {
-	case write && kind < 5:
-		method, path = "POST", "/posts/%d/comments"
-	case write && kind < 9:
-		method, path = "POST", "/posts/%d/votes"
-	case write:
-		method, path, about = "POST", "/users/%d", c.users
-	case kind < 3:
-		path, about = "/users/%d", c.users
-	}
-	id, viewer := about.Draw(cl.random), cl.random.IntN(c.userCount)
+	r := c.next(cl.random, cl.random.Float64() < writeShare)
 	sent := time.Now()
-	versions, err := cl.do(method, path, id, viewer)
+	versions, err := cl.do(r)
 	answered := time.Now()
 	cl.latencies = append(cl.latencies, answered.Sub(sent))
-	if method == "POST" {
+	if r.method == http.MethodPost {
 		c.history.wrote(versions, answered)
 		return err
 	}
@@ -126,10 +117,15 @@ func (c *crowd) request(cl *client, writeShare float64) error {
 type result struct {
 	requests, reads, stale int
 	took, p99, oldest      time.Duration
+	databaseTime           time.Duration // of its processors
 	queries                int64
 }
 
 func (r result) perSecond() float64 { return float64(r.requests) / r.took.Seconds() }
+
+func (r result) queriesEach() float64 { return float64(r.queries) / float64(r.requests) }
+
+func (r result) databaseMicros() float64 { return r.databaseTime.Seconds() * 1e6 / float64(r.requests) }
 
 // run keeps every client busy for a time.
 func (c *crowd) run(writeShare float64, length time.Duration) (r result, err error) {

@@ -10,20 +10,22 @@ import (
 )
 
 type measurements struct {
+	app        *app
+	setup      setup
 	percents   []int // of writes
 	contenders []string
 	results    map[string][]result // by contender, one for each percentage
 }
 
-// report puts a contender's figures for all the percentages in one cell, which keeps the table to a row each.
-func (m measurements) report() report.Report {
+// addTo puts a contender's figures for all the percentages in one cell, which keeps the table to a row each.
+func (m *measurements) addTo(r *report.Report) {
 	var percents []string
 	for _, p := range m.percents {
 		percents = append(percents, fmt.Sprint(p, "%"))
 	}
 	table := report.Table{
-		Title:  "With " + strings.Join(percents, ", ") + " writes:",
-		Header: []string{"", "requests a second", "queries a request", "p99, ms", "stale reads", "stale for at most"},
+		Title:  fmt.Sprintf("%s, with %s writes:", m.setup, strings.Join(percents, ", ")),
+		Header: []string{"", "requests a second", "database's CPU a request, µs", "statements a request", "p99, ms", "stale reads", "stale for at most"},
 	}
 	for _, name := range m.contenders {
 		var oldest time.Duration
@@ -36,7 +38,8 @@ func (m measurements) report() report.Report {
 		}
 		cells := []string{name,
 			cell(func(r result) string { return thousands(r.perSecond()) }),
-			cell(func(r result) string { return fmt.Sprintf("%.2f", float64(r.queries)/float64(r.requests)) }),
+			cell(func(r result) string { return fmt.Sprintf("%.0f", r.databaseMicros()) }),
+			cell(func(r result) string { return fmt.Sprintf("%.1f", r.queriesEach()) }),
 			cell(func(r result) string { return fmt.Sprintf("%.1f", r.p99.Seconds()*1000) }),
 			cell(func(r result) string { return percentage(r.stalePercent()) }),
 			report.None,
@@ -46,39 +49,53 @@ func (m measurements) report() report.Report {
 		}
 		table.Add(cells...)
 	}
-	return report.Report{Tables: []report.Table{table}, Charts: []report.Chart{m.chart()}}
+	r.Tables = append(r.Tables, table)
+	if m.app == &forumApp {
+		r.Charts = append(r.Charts, m.chart())
+	}
+}
+
+func (s setup) String() string {
+	processes := "One process"
+	if s.processes > 1 {
+		processes = fmt.Sprint(s.processes, " processes")
+	}
+	if s.distance == 0 {
+		return processes + " on loopback"
+	}
+	return fmt.Sprintf("%s, %v from the database", processes, s.distance)
 }
 
 // chart shows the first percentage.
-func (m measurements) chart() report.Chart {
+func (m *measurements) chart() report.Chart {
 	rate := chart.Panel{Title: "requests a second", Format: thousands}
 	stale := chart.Panel{Title: "stale reads", Format: percentage}
-	oldest := chart.Panel{Title: "stale for at most", Format: func(ns float64) string {
-		if ns == 0 {
-			return "0"
-		}
-		return report.Time(ns)
-	}}
+	database := chart.Panel{Title: "database's CPU a request", Format: report.Time}
 	var labels []string
 	for _, name := range m.contenders {
 		r := m.results[name][0]
 		labels = append(labels, strings.ReplaceAll(name, "`", ""))
 		rate.Values = append(rate.Values, r.perSecond())
 		stale.Values = append(stale.Values, r.stalePercent())
-		oldest.Values = append(oldest.Values, float64(r.oldest))
+		database.Values = append(database.Values, r.databaseMicros()*1000)
 	}
 	bars := chart.Bars{
-		Title:    fmt.Sprintf("A forum on PostgreSQL, in three processes, with %d%% writes", m.percents[0]),
+		Title:    fmt.Sprintf("%s, in three processes, with %d%% writes", m.app.title, m.percents[0]),
 		Subtitle: "Over HTTP. A read is stale if it lacks a write that any process had answered before it was sent.",
 		Labels:   labels,
-		Panels:   []chart.Panel{rate, stale, oldest},
+		Panels:   []chart.Panel{rate, database, stale},
 	}
-	return report.Chart{File: "application.svg", Alt: "Requests a second and stale reads, by cache", SVG: bars.SVG()}
+	return report.Chart{File: "application.svg", Alt: "Requests a second, the database's CPU and stale reads, by cache", SVG: bars.SVG()}
 }
 
 func (r result) stalePercent() float64 { return 100 * float64(r.stale) / float64(max(r.reads, 1)) }
 
-func thousands(n float64) string { return fmt.Sprintf("%.1fk", n/1000) }
+func thousands(n float64) string {
+	if n < 2000 {
+		return fmt.Sprintf("%.0f", n)
+	}
+	return fmt.Sprintf("%.1fk", n/1000)
+}
 
 // percentage never rounds a few stale reads down to none.
 func percentage(p float64) string {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,24 +13,27 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
+	"strconv"
 	"sync/atomic"
+	"time"
 
-	"github.com/go-redis/cache/v9"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/redis/go-redis/v9"
-
-	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/cachehttp"
-	"github.com/gencache/gencache/sqllog"
 )
 
-// With these variables set, a program that imports this package is one process of the application.
-const contenderVariable, dsnVariable, redisVariable = "BENCH_CONTENDER", "BENCH_DSN", "BENCH_REDIS"
+// With this variable set, a program that imports this package is one process of an application.
+const settingsVariable = "BENCH_APPLICATION"
+
+// settings tell a process what to run. They travel as JSON.
+type settings struct {
+	App, Contender string
+	DSN, RedisAddr string
+	Distance       time.Duration
+}
 
 func init() {
-	if contender := os.Getenv(contenderVariable); contender != "" {
-		if err := serve(contender, os.Getenv(dsnVariable), os.Getenv(redisVariable)); err != nil {
+	if text := os.Getenv(settingsVariable); text != "" {
+		if err := serve(text); err != nil {
 			log.Fatal(err)
 		}
 		os.Exit(0)
@@ -45,13 +49,17 @@ type server struct {
 	output *bufio.Reader
 }
 
-func startServer(contender, dsn, redisAddr string) (*server, error) {
+func startServer(what settings) (*server, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
+	text, err := json.Marshal(what)
+	if err != nil {
+		return nil, err
+	}
 	s := &server{cmd: exec.Command(self)}
-	s.cmd.Env = append(os.Environ(), contenderVariable+"="+contender, dsnVariable+"="+dsn, redisVariable+"="+redisAddr)
+	s.cmd.Env = append(os.Environ(), settingsVariable+"="+string(text))
 	s.cmd.Stderr = os.Stderr
 	if s.input, err = s.cmd.StdinPipe(); err != nil {
 		return nil, err
@@ -80,14 +88,22 @@ func (s *server) queries() (n int64, err error) {
 func (s *server) stop() error { return errors.Join(s.input.Close(), s.cmd.Wait()) }
 
 // serve is the other side of a server.
-func serve(contender, dsn, redisAddr string) error {
-	config, err := pgx.ParseConfig(dsn)
+func serve(text string) error {
+	var what settings
+	if err := json.Unmarshal([]byte(text), &what); err != nil {
+		return err
+	}
+	config, err := pgx.ParseConfig(what.DSN)
 	if err != nil {
 		return err
 	}
 	var queries queryCounter
 	config.Tracer = &queries
-	handler, err := newHandler(contender, *config, redisAddr)
+	if what.Distance > 0 {
+		config.DialFunc = distantDialer(what.Distance)
+	}
+	a := apps[slices.IndexFunc(apps, func(a *app) bool { return a.name == what.App })]
+	handler, err := a.handler(what.Contender, *config, what.RedisAddr)
 	if err != nil {
 		return err
 	}
@@ -103,34 +119,22 @@ func serve(contender, dsn, redisAddr string) error {
 	return nil
 }
 
-func newHandler(contender string, config pgx.ConnConfig, redisAddr string) (_ http.Handler, err error) {
-	keepConnections := func(db *sql.DB) *sql.DB {
-		db.SetMaxIdleConns(2 * clientsPerServer)
-		return db
-	}
-	b := &backend{contender: contender, db: keepConnections(stdlib.OpenDB(config))}
-	if contender == inRedis {
-		b.redis = cache.New(&cache.Options{Redis: redis.NewClient(&redis.Options{Addr: redisAddr})})
-	}
-	if contender != tracked && contender != synced {
-		return newForum(b), nil
-	}
-	b.log, err = sqllog.New(b.db, sqllog.Postgres, sqllog.Options{Tables: []sqllog.Table{
-		{Name: "users", By: []string{"id"}},
-		{Name: "posts", By: []string{"id", "author_id"}},
-		{Name: "comments", By: []string{"post_id"}},
-	}})
+func keepConnections(db *sql.DB) *sql.DB {
+	db.SetMaxIdleConns(2 * clientCount)
+	return db
+}
+
+// respond sends a page as JSON, with the versions that it shows or has written.
+func respond[P any](w http.ResponseWriter, page *P, v versions) error {
+	body, err := json.Marshal(page)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := b.log.Install(context.Background()); err != nil {
-		return nil, err
-	}
-	if b.store, err = gencache.NewStore(gencache.Config{Log: b.log}); err != nil {
-		return nil, err
-	}
-	b.db = keepConnections(b.log.OpenDB(stdlib.GetConnector(config)))
-	return cachehttp.Middleware(b.store, cachehttp.Options{AlwaysSync: contender == synced})(newForum(b)), nil
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set(versionsHeader, string(v))
+	_, err = w.Write(body)
+	return err
 }
 
 // A queryCounter counts every statement that a process sends, those that follow the log included.

@@ -1,4 +1,4 @@
-// Package dblog measures what sqllog costs each database, and how soon it delivers a commit.
+// Package dblog measures what sqllog costs each database: its writers, a check, and processes that are idle.
 package dblog
 
 import (
@@ -15,6 +15,8 @@ import (
 	"github.com/gencache/gencache/bench/internal/report"
 	"github.com/gencache/gencache/bench/internal/run"
 	"github.com/gencache/gencache/bench/internal/scratch"
+	"github.com/gencache/gencache/internal/validity/feed"
+	"github.com/gencache/gencache/internal/validity/touch"
 	"github.com/gencache/gencache/sqllog"
 )
 
@@ -29,12 +31,12 @@ type row struct {
 var rows = []row{
 	{"writers/1", "throughput that 1 writer keeps", func(d *database) (string, error) { return d.writers(1) }},
 	{"writers/16", "and 16 writers", func(d *database) (string, error) { return d.writers(16) }},
-	{"fresh", "commit to fresh, median / p99", (*database).commitToFresh},
-	{"sync", "log reads for 1,000 concurrent `Sync`s", (*database).concurrentSyncs},
-	{"idle", "cores used by 30 idle stores", (*database).idleCost},
+	{"check", "a hit with its check / a row by its key", func(d *database) (string, error) { return d.withReader(d.quietCheck) }},
+	{"shared", "checks for 1,000 concurrent hits", func(d *database) (string, error) { return d.withReader(d.sharedChecks) }},
+	{"idle", "30 idle stores: checks a second each; cores in all", (*database).idleCost},
 }
 
-// Run measures the rows writers/1, writers/16, fresh, sync and idle. The contenders are the engines.
+// Run measures the rows writers/1, writers/16, check, shared and idle. The contenders are the engines.
 func Run(c run.Config) (r report.Report, err error) {
 	chosen := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !c.Rows.MatchString(r.name) })
 	table := report.Table{Title: "The database as the log:", Header: []string{""}}
@@ -73,7 +75,10 @@ func Run(c run.Config) (r report.Report, err error) {
 	return r, nil
 }
 
-const records = 1600
+const (
+	records      = 1600
+	otherColumns = 17 // besides id, user_id and n
+)
 
 // schema makes two equal tables, of which only one will have triggers.
 func schema() (statements []string) {
@@ -81,10 +86,14 @@ func schema() (statements []string) {
 	for id := range values {
 		values[id] = fmt.Sprintf("(%d, %d, 0)", id, id/10)
 	}
+	var others string
+	for i := range otherColumns {
+		others += fmt.Sprintf(", c%d %s", i, []string{"BIGINT DEFAULT 7", "VARCHAR(100) DEFAULT 'sample text'"}[i%2])
+	}
 	for _, table := range []string{"plain", "watched"} {
 		statements = append(statements,
-			"CREATE TABLE "+table+" (id BIGINT PRIMARY KEY, user_id BIGINT NOT NULL, n BIGINT NOT NULL)",
-			"INSERT INTO "+table+" VALUES "+strings.Join(values, ", "))
+			"CREATE TABLE "+table+" (id BIGINT PRIMARY KEY, user_id BIGINT NOT NULL, n BIGINT NOT NULL"+others+")",
+			"INSERT INTO "+table+" (id, user_id, n) VALUES "+strings.Join(values, ", "))
 	}
 	return statements
 }
@@ -103,16 +112,26 @@ func (d *database) scaled(full time.Duration) time.Duration {
 
 // A follower stands for one process: it has its own connections, log and store.
 type follower struct {
-	*sqllog.Log
-	db    *sql.DB
-	store *gencache.Store
-	reads atomic.Int64
+	log    *sqllog.Log
+	db     *sql.DB
+	store  *gencache.Store
+	checks atomic.Int64
 }
 
-// Read counts the store's reads of the log.
-func (f *follower) Read(ctx context.Context, after gencache.Position, wait time.Duration) (gencache.Page, error) {
-	f.reads.Add(1)
-	return f.Log.Read(ctx, after, wait)
+// countedLog is a log whose checks are counted.
+type countedLog struct {
+	gencache.Log
+	feed.Checked
+}
+
+type countedChecker struct {
+	feed.Checker
+	checks *atomic.Int64
+}
+
+func (c countedChecker) Check(ctx context.Context, after touch.Position, cursor string) (touch.Check, error) {
+	c.checks.Add(1)
+	return c.Checker.Check(ctx, after, cursor)
 }
 
 func (d *database) follow() (f *follower, err error) {
@@ -121,13 +140,14 @@ func (d *database) follow() (f *follower, err error) {
 		return nil, err
 	}
 	tables := []sqllog.Table{{Name: "watched", By: []string{"id", "user_id"}}}
-	if f.Log, err = sqllog.New(f.db, d.Dialect, sqllog.Options{Tables: tables}); err != nil {
+	if f.log, err = sqllog.New(f.db, d.Dialect, sqllog.Options{Tables: tables}); err != nil {
 		return nil, err
 	}
-	if err = f.Install(ctx); err != nil {
+	if err = f.log.Install(ctx); err != nil {
 		return nil, err
 	}
-	if f.store, err = gencache.NewStore(gencache.Config{Log: f, MaxBytes: 4 << 20, RemoteTimeout: 10 * time.Second}); err != nil {
+	counted := countedLog{f.log, feed.NewChecked(countedChecker{feed.CheckerOf(f.log), &f.checks})}
+	if f.store, err = gencache.NewStore(gencache.Config{Log: counted, MaxBytes: 4 << 20, RemoteTimeout: 10 * time.Second}); err != nil {
 		return nil, err
 	}
 	return f, f.store.Sync(ctx)

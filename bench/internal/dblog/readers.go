@@ -2,9 +2,9 @@ package dblog
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -13,70 +13,91 @@ import (
 	"github.com/gencache/gencache/bench/internal/report"
 )
 
-// commitToFresh times how long after a plain connection's commit a store that never syncs returns the new value.
-func (d *database) commitToFresh() (figure string, err error) {
-	f, err := d.follow()
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, f.close()) }()
-	app, err := f.Open(d.Driver, d.dsn)
-	if err != nil {
-		return "", err
-	}
-	defer app.Close()
-	cache, err := gencache.New(f.store, "n", gencache.Options[int]{})
-	if err != nil {
-		return "", err
-	}
-	key := gencache.NewKey(1)
-	fetch := func() (int, error) {
-		return cache.Fetch(ctx, key, func(ctx context.Context) (n int, err error) {
-			err = app.QueryRowContext(f.Rows(ctx, "watched", "id", 1), "SELECT n FROM watched WHERE id = 1").Scan(&n)
-			return n, err
-		})
-	}
-	delays := make([]float64, d.Scaled(150))
-	for i := range delays {
-		time.Sleep(rand.N(20 * time.Millisecond)) // commits fall anywhere between two polls
-		old, err := fetch()
-		if _, cached := cache.Get(ctx, key); !cached {
-			return "", errors.Join(errors.New("the value was not cached"), err)
-		}
-		if _, err := d.db.Exec("UPDATE watched SET n = n + 1 WHERE id = 1"); err != nil {
-			return "", err
-		}
-		committed := time.Now()
-		for n := old; n == old; time.Sleep(200 * time.Microsecond) {
-			if n, err = fetch(); err != nil {
-				return "", err
-			}
-			if delays[i] = float64(time.Since(committed)); time.Since(committed) > time.Minute {
-				return "", errors.New("a commit never arrived")
-			}
-		}
-	}
-	slices.Sort(delays)
-	return report.Time(delays[len(delays)/2]) + " / " + report.Time(delays[len(delays)*99/100]), nil
+// A reader has one row cached, with the default settings. So each of its hits waits for a check.
+type reader struct {
+	*follower
+	app   *sql.DB
+	cache *gencache.Cache[int]
 }
 
-// concurrentSyncs counts the reads of the log that begin while 1,000 goroutines each call Sync once.
-func (d *database) concurrentSyncs() (figure string, err error) {
-	f, err := d.follow()
+var rowKey = gencache.NewKey(1)
+
+func (d *database) withReader(use func(*reader) (string, error)) (figure string, err error) {
+	r := new(reader)
+	if r.follower, err = d.follow(); err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if r.app, err = r.log.Open(d.Driver, d.dsn); err != nil {
+		return "", err
+	}
+	defer r.app.Close()
+	if r.cache, err = gencache.New(r.store, "n", gencache.Options[int]{}); err != nil {
+		return "", err
+	}
+	_, err = r.cache.Fetch(ctx, rowKey, func(ctx context.Context) (n int, err error) {
+		err = r.app.QueryRowContext(ctx, "SELECT n FROM watched WHERE id = 1").Scan(&n)
+		return n, err
+	})
+	if err := errors.Join(err, r.hit()); err != nil {
+		return "", err
+	}
+	return use(r)
+}
+
+func (r *reader) hit() error {
+	if _, cached := r.cache.Get(ctx, rowKey); !cached {
+		return errors.New("the value was not cached")
+	}
+	return nil
+}
+
+// quietCheck times a hit, which is all but wholly its check, beside a prepared query of a row by its primary key. The two
+// take turns.
+func (d *database) quietCheck(r *reader) (string, error) {
+	byKey, err := d.prepare("SELECT * FROM plain WHERE id = ")
 	if err != nil {
 		return "", err
 	}
+	defer byKey.Close()
+	row := make([]any, 3+otherColumns)
+	for i := range row {
+		row[i] = new(any)
+	}
+	checks := make([]float64, d.Scaled(5000))
+	selects := make([]float64, len(checks))
+	for i := range checks {
+		began := time.Now()
+		hitErr := r.hit()
+		checked := time.Now()
+		if err := errors.Join(hitErr, byKey.QueryRow(1).Scan(row...)); err != nil {
+			return "", err
+		}
+		checks[i] = float64(checked.Sub(began))
+		selects[i] = float64(time.Since(checked))
+	}
+	return report.Time(median(checks)) + " / " + report.Time(median(selects)), nil
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// sharedChecks counts the checks while 1,000 goroutines each make one hit.
+func (*database) sharedChecks(r *reader) (string, error) {
 	var running sync.WaitGroup
-	start, errs := make(chan struct{}), make([]error, 1000)
+	start := make(chan struct{})
+	errs := make([]error, 1000)
 	for i := range errs {
 		running.Go(func() {
 			<-start
-			errs[i] = f.store.Sync(ctx)
+			errs[i] = r.hit()
 		})
 	}
-	before, began := f.reads.Load(), time.Now()
+	before := r.checks.Load()
+	began := time.Now()
 	close(start)
 	running.Wait()
-	figure = fmt.Sprintf("%d in %s", f.reads.Load()-before, report.Time(float64(time.Since(began))))
-	return figure, errors.Join(append(errs, f.close())...)
+	return fmt.Sprintf("%d in %s", r.checks.Load()-before, report.Time(float64(time.Since(began)))), errors.Join(errs...)
 }

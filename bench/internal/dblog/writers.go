@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,8 +35,7 @@ func (d *database) writers(n int) (string, error) {
 		}
 		ratios[i] = watched / plain
 	}
-	slices.Sort(ratios)
-	return fmt.Sprintf("%.2f", ratios[len(ratios)/2]), nil
+	return fmt.Sprintf("%.2f", median(ratios)), nil
 }
 
 // updatesASecond gives each writer rows of its own, so that none waits for another's row.

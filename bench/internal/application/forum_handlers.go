@@ -3,7 +3,6 @@ package application
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strconv"
@@ -67,15 +66,7 @@ func (f forum) serve(w http.ResponseWriter, r *http.Request, act action) error {
 	if err := act(r.Context(), id, &p, &v); err != nil {
 		return err
 	}
-	body, err := json.Marshal(&p)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.Header().Set(versionsHeader, string(v))
-	_, err = w.Write(body)
-	return err
+	return respond(w, &p, v)
 }
 
 func (f forum) showPost(ctx context.Context, id int64, p *page, v *versions) error {

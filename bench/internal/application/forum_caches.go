@@ -3,27 +3,29 @@ package application
 import (
 	"context"
 	"database/sql"
+	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/go-redis/cache/v9"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/maypok86/otter/v2"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/bench/internal/peers"
+	"github.com/gencache/gencache/cachehttp"
 	"github.com/gencache/gencache/sqllog"
 )
 
-// The contenders.
+// The forum's contenders.
 const (
-	tracked  = "gencache"
-	synced   = "gencache, always `Sync`"
-	withTTL  = "otter, 5 s TTL"
-	inRedis  = "go-redis/cache, deletes"
-	uncached = "no cache"
+	tracked = "gencache"
+	polling = "gencache, `Poll` 20 ms"
+	withTTL = "otter, 5 s TTL"
+	inRedis = "go-redis/cache, deletes"
 )
-
-var contenders = []string{tracked, synced, withTTL, inRedis, uncached}
 
 const ttl = 5 * time.Second
 
@@ -31,9 +33,37 @@ const ttl = 5 * time.Second
 type backend struct {
 	contender string
 	db        *sql.DB
-	log       *sqllog.Log
 	store     *gencache.Store
 	redis     *cache.Cache
+}
+
+func newForumHandler(contender string, config pgx.ConnConfig, redisAddr string) (http.Handler, error) {
+	b := &backend{contender: contender, db: keepConnections(stdlib.OpenDB(config))}
+	if contender == inRedis {
+		b.redis = cache.New(&cache.Options{Redis: redis.NewClient(&redis.Options{Addr: redisAddr})})
+	}
+	if contender != tracked && contender != polling {
+		return newForum(b), nil
+	}
+	options := sqllog.Options{Tables: []sqllog.Table{{Name: "users"}, {Name: "posts"}, {Name: "comments"}}}
+	if contender == polling {
+		options.Poll = window
+	}
+	log, err := sqllog.New(b.db, sqllog.Postgres, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := log.Install(context.Background()); err != nil {
+		return nil, err
+	}
+	if b.store, err = gencache.NewStore(gencache.Config{Log: log}); err != nil {
+		return nil, err
+	}
+	if b.db, err = log.Open("pgx", stdlib.RegisterConnConfig(&config)); err != nil {
+		return nil, err
+	}
+	keepConnections(b.db)
+	return cachehttp.Middleware(b.store, cachehttp.Options{})(newForum(b)), nil
 }
 
 // A source is one query behind the contender's cache. Every cache has room for the whole forum.
@@ -49,11 +79,11 @@ func newSource[V any](b *backend, q query[V]) source[V] {
 	}
 	load := s.get
 	switch b.contender {
-	case tracked, synced:
+	case tracked, polling:
 		c := peers.Must(gencache.New(b.store, q.name, gencache.Options[V]{}))
 		s.get = func(ctx context.Context, id int64) (V, error) {
 			return c.Fetch(ctx, gencache.RecordKey(q.name, id), func(ctx context.Context) (V, error) {
-				return load(b.log.Rows(ctx, q.table, q.column, id), id)
+				return load(ctx, id)
 			})
 		}
 	case withTTL:
