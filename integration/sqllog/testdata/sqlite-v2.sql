@@ -51,7 +51,7 @@ CREATE TRIGGER gencache_v2_30e751053754_delete BEFORE DELETE ON "teams" BEGIN
 END;
 
 CREATE VIEW gencache_v2_30e751053754_change AS SELECT (SELECT 'sql:teams '
-	|| nullif(((OLD."id" IS NOT NEW."id" COLLATE BINARY OR typeof(OLD."id") <> typeof(NEW."id")) << 1)
+	|| nullif(((OLD."id" IS NOT NEW."id" COLLATE BINARY) << 1)
 		| -(OLD.rowid <> NEW.rowid), 0)
 	|| ' id=' || CASE typeof(OLD."id") WHEN 'integer' THEN OLD."id" WHEN 'null' THEN 'null' ELSE '*' END
 	|| ' id=' || CASE typeof(NEW."id") WHEN 'integer' THEN NEW."id" WHEN 'null' THEN 'null' ELSE '*' END) AS record
@@ -68,7 +68,7 @@ CREATE TRIGGER gencache_v2_30e751053754_replace_insert BEFORE INSERT ON "teams" 
 	INSERT INTO gencache_log (scope)
 	SELECT 'sql:teams 0'
 		|| ' id=' || CASE typeof("id") WHEN 'integer' THEN "id" WHEN 'null' THEN 'null' ELSE '*' END
-	FROM (SELECT *, -1e308 AS "id" FROM "teams" AS t WHERE rowid = NEW.rowid AND 1);
+	FROM (SELECT *, -1e308 AS "id" FROM "teams" AS t WHERE rowid = NEW.rowid);
 END;
 
 CREATE TRIGGER gencache_v2_30e751053754_replace_update BEFORE UPDATE OF rowid, _rowid_, oid, "id" ON "teams" BEGIN
@@ -113,11 +113,11 @@ CREATE TRIGGER gencache_v2_193690cf72e2_delete BEFORE DELETE ON "people" BEGIN
 END;
 
 CREATE VIEW gencache_v2_193690cf72e2_change AS SELECT (SELECT 'sql:people '
-	|| nullif(((OLD."id" IS NOT NEW."id" COLLATE BINARY OR typeof(OLD."id") <> typeof(NEW."id")) << 1)
-		| ((OLD."team" IS NOT NEW."team" COLLATE BINARY OR typeof(OLD."team") <> typeof(NEW."team")) << 2)
-		| ((OLD."name" IS NOT NEW."name" COLLATE BINARY OR typeof(OLD."name") <> typeof(NEW."name")) << 3)
-		| ((OLD."token" IS NOT NEW."token" COLLATE BINARY OR typeof(OLD."token") <> typeof(NEW."token")) << 4)
-		| ((OLD."seen" IS NOT NEW."seen" COLLATE BINARY OR typeof(OLD."seen") <> typeof(NEW."seen")) << 5)
+	|| nullif(((OLD."id" IS NOT NEW."id" COLLATE BINARY) << 1)
+		| ((OLD."team" IS NOT NEW."team" COLLATE BINARY) << 2)
+		| ((OLD."name" IS NOT NEW."name" COLLATE BINARY) << 3)
+		| ((OLD."token" IS NOT NEW."token" COLLATE BINARY) << 4)
+		| ((OLD."seen" IS NOT NEW."seen" COLLATE BINARY) << 5)
 		| -(OLD.rowid <> NEW.rowid), 0)
 	|| ' id=' || CASE typeof(OLD."id") WHEN 'integer' THEN OLD."id" WHEN 'null' THEN 'null' ELSE '*' END
 	|| ' team=' || CASE typeof(OLD."team") WHEN 'integer' THEN OLD."team" WHEN 'null' THEN 'null' ELSE '*' END
@@ -147,13 +147,13 @@ CREATE TRIGGER gencache_v2_193690cf72e2_replace_insert BEFORE INSERT ON "people"
 		|| ' team=' || CASE typeof("team") WHEN 'integer' THEN "team" WHEN 'null' THEN 'null' ELSE '*' END
 		|| ' name=' || CASE typeof("name") WHEN 'null' THEN 'null' WHEN 'real' THEN '*' ELSE '''' || hex(substr(CAST("name" AS TEXT), 1, 200)) END
 		|| ' token=' || CASE WHEN "token" IS NULL THEN 'null' WHEN typeof("token") = 'blob' THEN iif(length("token") = 16, lower(hex("token")), '*') WHEN length(replace("token", '-', '')) = 32 AND "token" NOT GLOB '*[^0-9A-Fa-f-]*' THEN lower(replace("token", '-', '')) ELSE '*' END
-	FROM (SELECT *, -1e308 AS "id", -1e308 AS "team", -1e308 AS "name", -1e308 AS "token" FROM "people" AS t WHERE rowid = NEW.rowid AND 1)
+	FROM (SELECT *, -1e308 AS "id", -1e308 AS "team", -1e308 AS "name", -1e308 AS "token" FROM "people" AS t WHERE rowid = NEW.rowid)
 	UNION ALL SELECT 'sql:people 0'
 		|| ' id=' || CASE typeof("id") WHEN 'integer' THEN "id" WHEN 'null' THEN 'null' ELSE '*' END
 		|| ' team=' || CASE typeof("team") WHEN 'integer' THEN "team" WHEN 'null' THEN 'null' ELSE '*' END
 		|| ' name=' || CASE typeof("name") WHEN 'null' THEN 'null' WHEN 'real' THEN '*' ELSE '''' || hex(substr(CAST("name" AS TEXT), 1, 200)) END
 		|| ' token=' || CASE WHEN "token" IS NULL THEN 'null' WHEN typeof("token") = 'blob' THEN iif(length("token") = 16, lower(hex("token")), '*') WHEN length(replace("token", '-', '')) = 32 AND "token" NOT GLOB '*[^0-9A-Fa-f-]*' THEN lower(replace("token", '-', '')) ELSE '*' END
-	FROM (SELECT *, -1e308 AS "id", -1e308 AS "team", -1e308 AS "name", -1e308 AS "token" FROM "people" AS t WHERE 1)
+	FROM (SELECT *, -1e308 AS "id", -1e308 AS "team", -1e308 AS "name", -1e308 AS "token" FROM "people" AS t)
 	WHERE "id" = (SELECT "id" FROM gencache_v2_193690cf72e2_new) COLLATE "BINARY"
 	UNION ALL SELECT 'sql:people 0 *' FROM gencache_v2_193690cf72e2_new WHERE gencache_unsure;
 END;

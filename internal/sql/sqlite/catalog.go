@@ -30,6 +30,7 @@ type table struct {
 	primaryKey []string // the columns
 	uniques    []*uniqueIndex
 	defaulted  map[string]bool   // the NOT NULL columns with a default, which REPLACE puts in the place of a NULL
+	untyped    map[string]bool   // the columns without an affinity, which can change from 1 to 1.0
 	collations map[string]string // those of the columns that have one
 
 	// coarse says that triggers cannot safely tell which rows a write changes, so each write touches all of them.
@@ -128,7 +129,7 @@ func (r *reader) addTable(name, kind, definition string, withoutRowID bool) {
 	case strings.HasPrefix(name, "sqlite_"):
 		t.Unwatchable = "one of SQLite's own tables"
 	default:
-		ordinary := &table{Table: t, defaulted: map[string]bool{}, collations: map[string]string{}}
+		ordinary := &table{Table: t, defaulted: map[string]bool{}, untyped: map[string]bool{}, collations: map[string]string{}}
 		if !withoutRowID {
 			ordinary.rowID = rowIDNames[0]
 		}
@@ -139,6 +140,7 @@ func (r *reader) addTable(name, kind, definition string, withoutRowID bool) {
 func (r *reader) addColumn(t *table, row columnRow, definition string, clauses []sqltext.Tokens) {
 	col := catalog.Column{Name: row.name.String, TypeName: row.typeName.String, Indexed: row.inKey, Virtual: row.isVirtual}
 	col.Kind = kindOf(col.TypeName)
+	t.untyped[col.Name] = col.TypeName == "" || typeHas(col.TypeName, "blob", "any")
 	if col.TypeName == "" {
 		col.TypeName = "none"
 	}
@@ -180,18 +182,19 @@ func (t *table) readClause(column, definition string, clause sqltext.Tokens) (ge
 
 // kindOf goes by a column's affinity, which also converts the values that a query compares it with.
 func kindOf(typeName string) catalog.Kind {
-	has := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(sqltext.Lower(typeName), part) })
-	}
 	switch {
-	case has("int"):
+	case typeHas(typeName, "int"):
 		return catalog.Integer
-	case has("char", "clob", "text"):
+	case typeHas(typeName, "char", "clob", "text"):
 		return catalog.Text
-	case has("uuid", "guid"):
+	case typeHas(typeName, "uuid", "guid"):
 		return catalog.UUIDBytes
 	}
 	return catalog.Unusable
+}
+
+func typeHas(typeName string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(sqltext.Lower(typeName), part) })
 }
 
 var rowIDNames = []string{"rowid", "_rowid_", "oid"}

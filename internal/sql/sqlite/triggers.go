@@ -46,8 +46,8 @@ func (r *reader) define(w *catalog.Watch, layout catalog.Layout) []catalog.Trigg
 		}
 		return s.members
 	}
-	s.addTrigger("insert", "AFTER INSERT", s.rowRecords(s.isRow("NEW"), nil, ""))
-	s.addTrigger("delete", "BEFORE DELETE", s.rowRecords(s.isRow("OLD"), nil, ""))
+	s.addTrigger("insert", "AFTER INSERT", s.rowRecords([]string{s.isRow("NEW")}, nil, ""))
+	s.addTrigger("delete", "BEFORE DELETE", s.rowRecords([]string{s.isRow("OLD")}, nil, ""))
 	s.addView(w.Name()+"_change", s.createChangeView(w.Name()+"_change"))
 	s.addTrigger("update", "AFTER UPDATE", "SELECT record FROM "+w.Name()+"_change WHERE record IS NOT NULL")
 	s.addReplaceTriggers(conflicts)
@@ -95,9 +95,9 @@ func (s *triggerSet) isRow(row string) string {
 	return strings.Join(equal, " AND ")
 }
 
-// rowRecords returns a query for the records of the rows that meet two conditions. The first is on a row's identity.
-// The second may name the given columns, and may be empty.
-func (s *triggerSet) rowRecords(onIdentity string, columns []string, onColumns string) string {
+// rowRecords returns a query for the records of the rows that meet all the conditions on their identity, and one that
+// may name the given columns. Either may be empty.
+func (s *triggerSet) rowRecords(onIdentity []string, columns []string, onColumns string) string {
 	names := slices.Clone(columns)
 	for _, key := range s.layout.Keys {
 		if !slices.Contains(names, key.Name) {
@@ -110,8 +110,11 @@ func (s *triggerSet) rowRecords(onIdentity string, columns []string, onColumns s
 	}
 	record := append([]string{"'" + s.watch.Scope() + " 0'"}, s.items("")...)
 	// The alias keeps a table that is called old or new from hiding the trigger's row.
-	query := sqlrun.Fill("SELECT {record}\n\tFROM (SELECT {list} FROM {table} AS t WHERE {condition})",
-		"record", chain(record, "\n\t\t|| "), "list", list, "table", quote(s.table.Name), "condition", onIdentity)
+	rows := "SELECT " + list + " FROM " + quote(s.table.Name) + " AS t"
+	if len(onIdentity) > 0 {
+		rows += " WHERE " + strings.Join(onIdentity, " AND ")
+	}
+	query := "SELECT " + chain(record, "\n\t\t|| ") + "\n\tFROM (" + rows + ")"
 	if onColumns != "" {
 		query += "\n\tWHERE " + onColumns
 	}
@@ -124,9 +127,11 @@ func (s *triggerSet) createChangeView(name string) string {
 	var bits []string
 	names := s.layout.Columns
 	for i, column := range names {
-		// Without an affinity, a column can change from 1 to 1.0.
-		bits = append(bits, sqlrun.Fill(`((OLD.{c} IS NOT NEW.{c} COLLATE BINARY OR typeof(OLD.{c}) <> typeof(NEW.{c})) << {bit})`,
-			"c", quote(column), "bit", strconv.Itoa(1+i%63)))
+		differs := `OLD.{c} IS NOT NEW.{c} COLLATE BINARY`
+		if s.table.untyped[column] {
+			differs += ` OR typeof(OLD.{c}) <> typeof(NEW.{c})`
+		}
+		bits = append(bits, sqlrun.Fill(`((`+differs+`) << {bit})`, "c", quote(column), "bit", strconv.Itoa(1+i%63)))
 	}
 	if rowID := s.table.rowID; rowID != "" {
 		// A query can read the rowid without naming a column, so a new one sets every bit.
@@ -141,10 +146,10 @@ LIMIT 1`, "name", name, "record", chain(record, "\n\t|| "), "old", standIns(oldS
 }
 
 func (s *triggerSet) addReplaceTriggers(c *conflicts) {
-	replaced := func(isOther string) string {
+	replaced := func(isOther ...string) string {
 		var queries []string
 		if s.table.rowID != "" {
-			queries = append(queries, s.rowRecords(s.isRow("NEW")+" AND "+isOther, nil, ""))
+			queries = append(queries, s.rowRecords(append([]string{s.isRow("NEW")}, isOther...), nil, ""))
 		}
 		for _, condition := range c.conditions {
 			queries = append(queries, s.rowRecords(isOther, c.inputNames(), condition))
@@ -165,7 +170,7 @@ func (s *triggerSet) addReplaceTriggers(c *conflicts) {
 	if alias := s.table.rowIDAlias; alias != "" && !c.inputs[alias] {
 		watched = append(watched, quote(alias))
 	}
-	s.addTrigger("replace_insert", "BEFORE INSERT", replaced("1"))
+	s.addTrigger("replace_insert", "BEFORE INSERT", replaced())
 	s.addTrigger("replace_update", "BEFORE UPDATE OF "+strings.Join(watched, ", "), replaced("NOT ("+s.isRow("OLD")+")"))
 }
 
