@@ -101,6 +101,22 @@ func TestAnSQLiteFileWithDefaultSettingsNeverFailsAWrite(t *testing.T) {
 	}
 }
 
+func TestAServerThatIsAwayGivesTheDriversOwnError(t *testing.T) {
+	t.Parallel()
+	empty := t.TempDir() // no server has its socket here
+	for name, dsn := range map[string]string{
+		"pgx":      "user=nobody sslmode=disable host=" + empty,
+		"postgres": "user=nobody sslmode=disable host=" + empty,
+		"mysql":    "nobody@unix(" + filepath.Join(empty, "socket") + ")/none",
+	} {
+		a := &app{t: t, driver: name, dsn: dsn}
+		db, plain := a.open(sqlcache.Options{}), a.plain()
+		require.EqualError(t, db.Ping(), plain.Ping().Error())
+		require.Equal(t, dump(plain.Query(`SELECT 1`)), dump(db.Query(`SELECT 1`)))
+		require.Error(t, db.Install(t.Context()))
+	}
+}
+
 // A disguised connector has a driver of a type that sqlcache does not know, as one for tracing has.
 type disguised struct{ driver.Connector }
 

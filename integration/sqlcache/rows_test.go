@@ -194,11 +194,12 @@ func TestTheOrderOfAnInListDoesNotCount(t *testing.T) {
 
 func TestMySQLsQuestionsAboutTheLastQueryAreAnsweredAfterAHit(t *testing.T) {
 	each(t, func(t *testing.T, a *app) {
-		conn := a.conn(a.start(sqlcache.Options{}).DB)
-		a.cached("a b", conn, titlesOf, 1)
-		a.cached("ann", conn, nameOf, 1)
-		a.hits("a b", conn, titlesOf, 1)
-		got, _ := a.read(conn, `SELECT FOUND_ROWS()`)
+		db := a.start(sqlcache.Options{})
+		db.SetMaxOpenConns(1)
+		a.cached("a b", db, titlesOf, 1)
+		a.cached("ann", db, nameOf, 1)
+		a.hits("a b", db, titlesOf, 1)
+		got, _ := a.read(db, `SELECT FOUND_ROWS()`)
 		require.Equal(t, "2", got)
 	}, viaMariaDB, viaMySQL)
 }

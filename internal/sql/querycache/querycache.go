@@ -285,12 +285,15 @@ func (l *load[C]) run(ctx context.Context) (*Result[C], error) {
 	switch {
 	case l.answer.Err != nil:
 		return nil, err
-	case errors.Is(err, errTooLarge), errors.Is(err, errTooSlow):
+	case errors.Is(err, errTooLarge):
 		l.shape.Wasted(err.Error())
 		return nil, gencache.ErrNotFound // there is no result to keep, and nothing has failed
+	case errors.Is(err, errTooSlow):
+		l.shape.Wasted(err.Error())
+		return nil, err // it says nothing about the rows, so verification must not take it for a difference
 	case err != nil:
 		l.shape.NotStored(err.Error())
-		return nil, gencache.ErrNotFound
+		return nil, err
 	}
 	l.answer.Partial = false
 	if l.answer.Err = l.source.Close(); l.answer.Err != nil {

@@ -3,15 +3,18 @@ package querycache
 import (
 	"database/sql"
 	"database/sql/driver"
+	"io"
 	"math"
 	"net/netip"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/sql/shapes"
 )
 
 func keyOfArgs(lists [][2]int, values ...any) (key [16]byte, ok bool) {
@@ -120,4 +123,34 @@ func TestVerificationMindsTheOrderOfRowsOnlyIfTheQueryDoes(t *testing.T) {
 	a.ordered = true
 	b.ordered = true
 	require.False(t, a.equal(b))
+}
+
+// A trickle is a source whose rows come ten to the second.
+type trickle struct {
+	Source[column]
+	left int
+}
+
+func (s *trickle) Next([]driver.Value) error {
+	time.Sleep(100 * time.Millisecond)
+	if s.left--; s.left < 0 {
+		return io.EOF
+	}
+	return nil
+}
+
+func TestSlowRowsAreReadAheadOnlyForCallersWhoWantThemAll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := load[column]{cache: &Cache[column]{maxBytes: maxResultBytes}, source: &trickle{left: 20}, shape: new(shapes.Shape)}
+		r := resultOf()
+		require.ErrorIs(t, l.readAhead(r), errTooSlow)
+		require.Equal(t, 4, r.Rows)
+
+		answer := Answer[column]{shape: l.shape}
+		answer.Ended()
+		l.source = &trickle{left: 20}
+		r = resultOf()
+		require.NoError(t, l.readAhead(r))
+		require.Equal(t, 20, r.Rows)
+	})
 }

@@ -198,7 +198,9 @@ func (c *conn) ResetSession(ctx context.Context) error {
 // IsValid is called when a connection goes back to the pool.
 func (c *conn) IsValid() bool {
 	c.resume()
-	c.lastHit = nil
+	if c.lastHit != nil && !c.lastHit.ownsArgs() {
+		c.lastHit = nil
+	}
 	if inner, ok := c.inner.(driver.Validator); ok && !inner.IsValid() {
 		return false
 	}

@@ -3,6 +3,7 @@ package wrap
 import (
 	"context"
 	"database/sql/driver"
+	"reflect"
 
 	"github.com/gencache/gencache/internal/sql/querycache"
 	"github.com/gencache/gencache/internal/sql/session"
@@ -50,6 +51,18 @@ func (q *query) run(ctx context.Context) (driver.Rows, error) {
 		c.lastHit = q
 	}
 	return &cachedRows{result: answer.Result, err: answer.Err}, nil
+}
+
+// ownsArgs reports whether the query may be kept after its call, because the caller can change none of its arguments.
+func (q *query) ownsArgs() bool {
+	for _, arg := range q.args {
+		switch v := reflect.ValueOf(arg.Value); {
+		case v.CanInt(), v.CanUint(), v.CanFloat(), v.Kind() == reflect.String:
+		case v.Kind() == reflect.Slice, !driver.IsValue(arg.Value):
+			return false
+		}
+	}
+	return true
 }
 
 // send runs the query on the database.
