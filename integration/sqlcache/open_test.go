@@ -138,7 +138,8 @@ func TestClosingTheEmbeddedPoolClosesEverything(t *testing.T) {
 	a := newApp(t, viaPgx)
 	db := a.start(sqlcache.Options{})
 	a.cached("ann", db, nameOf, 1)
-	require.NoError(t, db.DB.Close())
+	embedded := db.DB // as an ORM holds it
+	require.NoError(t, embedded.Close())
 	require.NoError(t, db.Close())
 	require.ErrorIs(t, db.Store().Touch(t.Context(), "any"), gencache.ErrClosed)
 	a.DB.SetMaxIdleConns(1)
