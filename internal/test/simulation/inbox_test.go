@@ -133,7 +133,13 @@ func (in *inbox) work(seed uint64, servers []*mailServer) {
 		})
 	}
 	for i := range 2 * len(servers) {
-		repeat(10+i, 30*time.Millisecond, func(rnd random) { servers[i/2].page(context.Background(), rnd.IntN(inboxUsers)) })
+		repeat(10+i, 30*time.Millisecond, func(rnd random) {
+			ctx := context.Background()
+			if !in.keyIsWrong.Load() && rnd.oneIn(4) { // finding the wrong key is left to VerifyRate
+				ctx = gencache.Verify(ctx)
+			}
+			servers[i/2].page(ctx, rnd.IntN(inboxUsers))
+		})
 	}
 	repeat(1, 40*time.Millisecond, in.write)
 	all.Wait()
