@@ -16,12 +16,6 @@ import (
 	"github.com/gencache/gencache/internal/validity/touch"
 )
 
-// The columns of the table notes.
-const (
-	bodyColumn touch.Columns = 2 << iota
-	seenColumn
-)
-
 // A notesRig is a rig whose log is in a database with one table.
 type notesRig struct {
 	*rig
@@ -37,10 +31,10 @@ func onNotes(t *testing.T, config gencache.Config, o textOptions, test func(note
 	onRigWith(t, config, o, func(r *rig) { test(notesRig{r, db, log}) })
 }
 
-// querying loads v by a tracked query of the column body.
+// querying loads v by a tracked query of the column title.
 func (r notesRig) querying(v string) textLoader {
 	return func(ctx context.Context) (string, error) {
-		r.log.Track(ctx, fakedb.Scope("sql:notes", touch.Rows|bodyColumn))
+		r.log.Track(ctx, fakedb.Scope("sql:notes", touch.Rows|titleColumn))
 		return v, nil
 	}
 }
@@ -84,7 +78,7 @@ func TestACommitDuringTheReloadOfATrackedValueIsNoMismatch(t *testing.T) {
 	onNotes(t, sampling(1), textOptions{}, func(r notesRig) {
 		r.wantFetch(keyP, r.querying("old"), "old")
 		r.wantFetch(keyP, func(ctx context.Context) (string, error) {
-			r.update(bodyColumn)
+			r.update(titleColumn)
 			return r.querying("new")(ctx)
 		}, "new")
 		assert.Equal(r, [2]uint64{1, 0}, [2]uint64{r.stats().Verified, r.stats().Mismatches})
@@ -94,7 +88,7 @@ func TestACommitDuringTheReloadOfATrackedValueIsNoMismatch(t *testing.T) {
 func TestAReloadFromOlderDataIsNoMismatch(t *testing.T) {
 	onNotes(t, sampling(1), textOptions{}, func(r notesRig) {
 		slow := r.begin(r.ctx, keyQ, taking(time.Second, r.enclosing(keyP, r.querying("handed down"))))
-		r.update(bodyColumn)
+		r.update(titleColumn)
 		require.NoError(r, r.store.Sync(r.ctx))
 		r.wantFetch(keyP, r.querying("new"), "new")
 		slow.wait()
@@ -166,7 +160,7 @@ func TestVerifyFindsAQueryThatATTLHides(t *testing.T) {
 		}
 		r.wantFetch(keyP, withoutContext("old"), "old")
 		r.wantFetch(keyQ, returning("sunny"), "sunny")
-		r.update(bodyColumn)
+		r.update(titleColumn)
 		mismatches := r.verifying()
 		r.wantFetch(keyP, withoutContext("new"), "new")
 		r.wantFetch(keyQ, returning("rainy"), "sunny")
