@@ -278,6 +278,11 @@ type marshaled struct {
 
 func (m marshaled) MarshalText() ([]byte, error) { return []byte(m.text), m.err }
 
+func (m *marshaled) UnmarshalText(text []byte) error {
+	m.text = string(text)
+	return nil
+}
+
 type panickingRecord struct{}
 
 func (panickingRecord) CacheKey() gencache.Key { panic("no key today") }

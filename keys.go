@@ -22,34 +22,33 @@ type ID interface {
 		~string | ~[16]byte
 }
 
-var keyBuilder = key.Builder{
-	Record: reflect.TypeFor[Record](),
-	KeyOf: func(part any, k *key.Key) bool {
-		switch r := part.(type) {
-		case Key:
-			*k = key.Key(r)
-		case Record:
-			*k = key.Key(r.CacheKey())
-		default:
-			return false
-		}
-		return true
-	},
-}
+var keyBuilder = key.NewBuilder(reflect.TypeFor[Record](), func(part any, k *key.Key) bool {
+	switch r := part.(type) {
+	case Key:
+		*k = key.Key(r)
+	case Record:
+		*k = key.Key(r.CacheKey())
+	default:
+		return false
+	}
+	return true
+})
 
 // NewKey returns the key whose identity is parts. Each part is, by the first rule that applies:
 //
 //   - a [Record] or a Key, which brings its identity, its version and its generations;
 //   - nil, a bool, number, string, bytes or [time.Time], or a named type of those;
 //   - a [net/url.URL], which stands for its text, or a [*time.Location];
-//   - a [database/sql/driver.Valuer] or an [encoding.TextMarshaler], which stands for what it returns, unless the
-//     method comes from an embedded field and there are other fields;
+//   - a [database/sql/driver.Valuer], which stands for its value;
+//   - an [encoding.TextMarshaler], which stands for its text if UnmarshalText gives it back from that;
 //   - a pointer, slice, array, map or struct of all these. A struct stands for its type's name and all its fields,
 //     unexported ones included.
 //
+// A method that a struct has only from an embedded field does not count if there are other fields.
+//
 // Equal values give equal keys, whatever their integer width, map order or time zone. Different values give
-// different keys: 1, 1.0 and "1" are three. A function, a channel, a struct with a lock, an identity over 64 KiB, or
-// nesting deeper than 32 makes the key invalid.
+// different keys: 1, 1.0 and "1" are three, and a nil slice and an empty one are two. A function, a channel, a struct
+// with a lock, an identity over 64 KiB, or nesting deeper than 32 makes the key invalid.
 func NewKey(parts ...any) (k Key) {
 	if len(parts) == 2 {
 		first, _ := parts[0].(Key)
@@ -80,7 +79,12 @@ func ScopedKey(generation, record Key) (k Key) {
 // CollectionKey returns owner with members, in order, added to its version. The key changes when a member is
 // added, removed, moved or updated.
 func CollectionKey[R Record](owner Key, members []R) Key {
-	keyBuilder.AddMembers(owner.inner(), len(members), reflect.TypeFor[R](), func(i int) key.Key {
+	t := reflect.TypeFor[R]()
+	hidesFields := t.Kind() != reflect.Interface && keyBuilder.HidesFields(t)
+	keyBuilder.AddMembers(owner.inner(), len(members), t, func(i int) key.Key {
+		if hidesFields || t.Kind() == reflect.Interface && keyBuilder.HidesFields(reflect.TypeOf(members[i])) {
+			return key.Key(NewKey(members[i]))
+		}
 		return key.Key(members[i].CacheKey())
 	})
 	return owner

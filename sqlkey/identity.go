@@ -41,7 +41,7 @@ func identity(query string, args []any) (gencache.Key, error) {
 }
 
 // asSent returns a key part that tells arg from every argument that a driver sends differently. NewKey alone does
-// not: it prefers a type's kind or CacheKey to its Value method, and takes a nil slice, which is NULL, for an empty one.
+// not: it prefers a type's kind or CacheKey to its Value method.
 func asSent(arg any, depth int) (any, error) {
 	if depth > maxDepth {
 		return nil, fmt.Errorf("%w: nested deeper than %d, or cyclic", gencache.ErrInvalidKey, maxDepth)

@@ -8,11 +8,22 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Builder makes keys from users' parts. Its fields describe the public Record interface, which this package
-// cannot name.
+// Builder makes keys from users' parts.
 type Builder struct {
-	Record reflect.Type
-	KeyOf  func(part any, k *Key) bool // sets k, unless part is no Record
+	record *method
+	keyOf  func(part any, k *Key) bool
+}
+
+// NewBuilder returns a Builder, given the public Record interface, which this package cannot name. keyOf sets k to the
+// result of a part's CacheKey, and reports whether it has that method.
+func NewBuilder(record reflect.Type, keyOf func(part any, k *Key) bool) *Builder {
+	find := func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("CacheKey") }
+	return &Builder{&method{of: record, find: find}, keyOf}
+}
+
+// HidesFields reports whether t is a Record only by embedding one, beside other fields. Those count in its key.
+func (b *Builder) HidesFields(t reflect.Type) bool {
+	return t != nil && b.record.covers(t) == someFields
 }
 
 var encoders = sync.Pool{New: func() any { return new(encoder) }}

@@ -3,6 +3,9 @@ package key
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"database/sql/driver"
+	"encoding"
 	"fmt"
 	"math"
 	"reflect"
@@ -77,26 +80,40 @@ func (e *encoder) part(p any, depth int) {
 	v := reflect.ValueOf(p)
 	t := v.Type()
 	e.calling = t
+	asRecord := noMethod
+	if t.PkgPath() != "" || t.Kind() == reflect.Pointer || t.Kind() == reflect.Struct { // no other type has methods
+		asRecord = e.builder.record.covers(t)
+	}
 	if t.Kind() == reflect.Pointer && v.IsNil() {
-		if t.Implements(e.builder.Record) {
+		if asRecord != noMethod {
 			e.fail("nil %v", t)
 		}
 		e.identity = append(e.identity, tagNil)
 		return
 	}
-	if k := &e.records[min(e.parts-1, 1)]; e.builder.KeyOf(p, k) {
-		e.key(k, depth)
+	switch asRecord {
+	case allFields:
+		e.record(p, depth)
 		return
-	}
-	if t != timeType && t.PkgPath() != "" && reflect.PointerTo(t).Implements(e.builder.Record) {
-		e.fail("%v has CacheKey on its pointer; pass a *%[1]v", t)
+	case someFields:
+		e.container(v, depth)
 		return
+	case noMethod:
 	}
 	// A pointer to a plain value stands for that value, whatever its methods: *time.Time is no text.
 	if e.plain(reflect.Indirect(v)) || e.standard(p, depth) || e.converted(v, depth) {
 		return
 	}
 	e.container(v, depth)
+}
+
+func (e *encoder) record(p any, depth int) {
+	k := &e.records[min(e.parts-1, 1)]
+	if !e.builder.keyOf(p, k) {
+		e.fail("%T has CacheKey on its pointer; pass a *%[1]T", p)
+		return
+	}
+	e.key(k, depth)
 }
 
 func (e *encoder) key(k *Key, depth int) {
@@ -145,6 +162,8 @@ func (e *encoder) plain(v reflect.Value) bool {
 		e.identity = append(e.identity, tagTrue)
 	case kind == reflect.Bool:
 		e.identity = append(e.identity, tagFalse)
+	case kind == reflect.Slice && v.IsNil() && v.Type().Elem() == reflect.TypeFor[byte]():
+		e.identity = append(e.identity, tagNilBytes)
 	case (kind == reflect.Slice || kind == reflect.Array) && v.Type().Elem() == reflect.TypeFor[byte]():
 		if kind == reflect.Array {
 			v = addressOf(v).Elem()
@@ -167,22 +186,42 @@ func (e *encoder) plain(v reflect.Value) bool {
 
 // converted encodes v if it, or a pointer to it, is a driver.Valuer or an encoding.TextMarshaler for all its fields.
 func (e *encoder) converted(v reflect.Value, depth int) bool {
-	m := valuer
-	if !m.offeredBy(v.Type()) {
-		m = textMarshaler
-	}
-	if !m.offeredBy(v.Type()) || !e.builder.seesAll(m, v) {
+	asValuer := valuer.covers(v.Type())
+	if asValuer == someFields || asValuer == noMethod && textMarshaler.covers(v.Type()) != allFields {
 		return false
 	}
 	if v.Kind() != reflect.Pointer {
 		v = addressOf(v)
 	}
-	result, err := m.call(v.Interface())
+	if asValuer == noMethod {
+		e.text(v, depth)
+		return true
+	}
+	result, err := v.Interface().(driver.Valuer).Value()
 	if err != nil {
 		e.fail("%v: %v", e.calling, err)
 	}
 	e.follow(result, depth)
 	return true
+}
+
+// text encodes the encoding.TextMarshaler at pointer as its text, if the value can be read back from that. Otherwise the
+// value's own contents count. They may be secret, and keys appear in logs, so they are digested.
+func (e *encoder) text(pointer reflect.Value, depth int) {
+	text, err := pointer.Interface().(encoding.TextMarshaler).MarshalText()
+	if err != nil {
+		e.fail("%v: %v", e.calling, err)
+		return
+	}
+	if readsBack(pointer, text) {
+		e.part(string(text), depth)
+		return
+	}
+	start := len(e.identity)
+	e.container(pointer.Elem(), depth)
+	sum := sha256.Sum256(e.identity[start:])
+	e.identity = e.identity[:start]
+	e.standIn("hidden", depth, "Digest", sum[:16])
 }
 
 func (e *encoder) follow(p any, depth int) {
@@ -194,22 +233,26 @@ func (e *encoder) follow(p any, depth int) {
 func addressOf(v reflect.Value) reflect.Value { return inspect.Copy(v).Addr() }
 
 func (e *encoder) container(v reflect.Value, depth int) {
-	switch v.Kind() {
-	case reflect.Pointer:
+	switch kind := v.Kind(); {
+	case kind == reflect.Pointer:
 		if v.Elem().Kind() == reflect.Struct {
 			e.fields(v.Elem(), depth+1) // in place, since copying a struct with a lock would read what that guards
 		} else {
 			e.follow(v.Elem().Interface(), depth)
 		}
-	case reflect.Struct:
+	case kind == reflect.Struct:
 		e.fields(inspect.Addressable(v), depth+1)
-	case reflect.Slice, reflect.Array:
+	case kind == reflect.Slice && v.IsNil():
+		e.identity = append(e.identity, tagNilList)
+	case kind == reflect.Map && v.IsNil():
+		e.identity = append(e.identity, tagNilMap)
+	case kind == reflect.Slice, kind == reflect.Array:
 		e.identity = append(e.identity, tagList)
 		for i := 0; e.nest(depth+1) && i < v.Len(); i++ {
 			e.part(v.Index(i).Interface(), depth+1)
 		}
 		e.identity = append(e.identity, tagEnd)
-	case reflect.Map:
+	case kind == reflect.Map:
 		e.identity = append(e.identity, tagMap)
 		e.pairs(v, depth+1)
 		e.identity = append(e.identity, tagEnd)

@@ -4,120 +4,122 @@ import (
 	"database/sql/driver"
 	"encoding"
 	"reflect"
-	"slices"
+	"runtime"
+	"strings"
 	"sync"
 
+	"github.com/gencache/gencache/internal/value/compare"
 	"github.com/gencache/gencache/internal/value/inspect"
 )
 
 // A method lets a part stand for a simpler one, such as the result of MarshalText.
 //
 // A struct may have the method only because it embeds a type that does. The method then cannot see the other fields,
-// and values that differ in those would share a key. Package reflect does not say where a method was declared, so
-// the results decide: a method is the struct's own if it answers differently from the embedded field's.
+// and values that differ in those must not share a key.
 type method struct {
-	of   reflect.Type // the interface
-	call func(part any) (any, error)
+	of reflect.Type // the interface
+	// find looks the method up. Its name is a constant there, or the linker would keep every method of every type.
+	find func(reflect.Type) (reflect.Method, bool)
 
-	offered   sync.Map // from a type to whether it has the method
-	embedders sync.Map // from a struct type to its *embedder
+	coverage sync.Map // from a type to its coverage
 }
 
 var (
 	valuer = &method{
 		of:   reflect.TypeFor[driver.Valuer](),
-		call: func(part any) (any, error) { return part.(driver.Valuer).Value() },
+		find: func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("Value") },
 	}
 	textMarshaler = &method{
-		of: reflect.TypeFor[encoding.TextMarshaler](),
-		call: func(part any) (any, error) {
-			text, err := part.(encoding.TextMarshaler).MarshalText()
-			return string(text), err
-		},
+		of:   reflect.TypeFor[encoding.TextMarshaler](),
+		find: func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("MarshalText") },
 	}
 )
 
-// offeredBy reports whether t, or a pointer to it, has the method.
+// coverage says how much of a type's value a method sees.
+type coverage uint8
+
+const (
+	noMethod coverage = iota
+	someFields
+	allFields
+)
+
+// covers returns the coverage of t by the method, which t or a pointer to it may have.
+func (m *method) covers(t reflect.Type) coverage {
+	if known, ok := m.coverage.Load(t); ok {
+		return known.(coverage)
+	}
+	c := noMethod
+	if m.offeredBy(t) {
+		c = someFields
+		if m.seesAll(indirect(t), 0) {
+			c = allFields
+		}
+	}
+	m.coverage.Store(t, c)
+	return c
+}
+
 func (m *method) offeredBy(t reflect.Type) bool {
-	if known, ok := m.offered.Load(t); ok {
-		return known.(bool)
-	}
-	offered := t.Implements(m.of) || reflect.PointerTo(t).Implements(m.of)
-	m.offered.Store(t, offered)
-	return offered
+	return t.Implements(m.of) || reflect.PointerTo(t).Implements(m.of)
 }
 
-// An embedder describes a struct type that has a method.
-type embedder struct {
-	sources []*inspect.Field // the embedded fields that the method may come from
-	fields  int              // how many fields hold data
+func (m *method) seesAll(t reflect.Type, depth int) bool {
+	if t.Kind() != reflect.Struct {
+		return t.Kind() != reflect.Interface // what an embedded interface holds is encoded as a part of its own
+	}
+	var embedded reflect.Type
+	others := 0
+	for _, f := range inspect.StructOf(t).Fields {
+		if embedded == nil && f.Anonymous && m.offeredBy(f.Type) {
+			embedded = indirect(f.Type)
+		} else if f.Type.Size() > 0 {
+			others++
+		}
+	}
+	if embedded == nil || m.declaredOn(t) || m.declaredOn(reflect.PointerTo(t)) {
+		return true
+	}
+	return others == 0 && depth < MaxDepth && m.seesAll(embedded, depth+1)
 }
 
-func (b *Builder) embedderOf(m *method, t reflect.Type) *embedder {
-	if known, ok := m.embedders.Load(t); ok {
-		return known.(*embedder)
+// declaredOn reports whether the method is written on t itself. Package reflect does not say, and its results cannot
+// tell a promoted method from one that calls the embedded field's on purpose. But only a written method has a source
+// file. In doubt the answer is no, which is safe: all fields then count.
+func (m *method) declaredOn(t reflect.Type) bool {
+	found, ok := m.find(t)
+	if !ok {
+		return false
 	}
-	e := new(embedder)
-	fields := inspect.StructOf(t).Fields
-	for i := range fields {
-		f := &fields[i]
-		isSource := f.Anonymous && m.offeredBy(f.Type)
-		if isSource {
-			e.sources = append(e.sources, f)
-		}
-		if isSource || f.Type.Size() > 0 {
-			e.fields++
-		}
-	}
-	// A nullable wrapper agrees with what it embeds for every valid value. Its zero value shows that the method is its own.
-	if !b.inherits(m, reflect.New(t).Elem(), e.sources) {
-		e.sources = nil
-	}
-	m.embedders.Store(t, e)
-	return e
+	frame, _ := runtime.CallersFrames([]uintptr{found.Func.Pointer() + 1}).Next()
+	isInlined := frame.Func == nil // the file is then that of a function which the method calls
+	return !isInlined && strings.HasSuffix(frame.File, ".go")
 }
 
-// seesAll reports whether the method m of v takes all of v's fields into account.
-func (b *Builder) seesAll(m *method, v reflect.Value) bool {
-	for range MaxDepth {
-		if v.Kind() == reflect.Interface {
-			return false // what it holds is encoded as a part of its own
-		}
-		v = reflect.Indirect(v)
-		if v.Kind() != reflect.Struct {
-			return true
-		}
-		e := b.embedderOf(m, v.Type())
-		if len(e.sources) == 0 {
-			return true
-		}
-		v = inspect.Addressable(v)
-		if e.fields > 1 {
-			return !b.inherits(m, v, e.sources)
-		}
-		v = e.sources[0].Of(v)
+func indirect(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
 	}
-	return false
+	return t
 }
 
-// inherits reports whether the method m of the addressable struct v answers as that of an embedded field does.
-func (b *Builder) inherits(m *method, v reflect.Value, embedded []*inspect.Field) bool {
-	return slices.ContainsFunc(embedded, func(f *inspect.Field) bool {
-		return b.answer(m, v) == b.answer(m, f.Of(v))
-	})
-}
-
-// answer returns the result of calling m on the addressable value v, in a form that can be compared. It is the zero
-// key if the call fails or panics, as it may on a nil pointer.
-func (b *Builder) answer(m *method, v reflect.Value) (k Key) {
-	defer func() { _ = recover() }()
-	if !v.Type().Implements(m.of) {
-		v = v.Addr()
+// readsBack reports whether text gives the value at pointer again. Otherwise the text may hide something, as that of a
+// redacted token does.
+func readsBack(pointer reflect.Value, text []byte) bool {
+	t := pointer.Type().Elem()
+	switch t.PkgPath() {
+	case "math/big", "net/netip", "regexp", "log/slog":
+		return true
 	}
-	result, err := m.call(v.Interface())
-	if err != nil {
-		return Key{}
+	read := reflect.New(t).Interface()
+	u, ok := read.(encoding.TextUnmarshaler)
+	if !ok {
+		return false
 	}
-	b.SetParts(&k, []any{result})
-	return k.Address()
+	defer func() { _ = recover() }() // the method of a nil embedded pointer panics, which counts as no
+	if u.UnmarshalText(text) != nil {
+		return false
+	}
+	_, differ := compare.Diff(pointer.Interface(), read)
+	return !differ
 }

@@ -37,6 +37,12 @@ func show(s string) (text, rest string) {
 	switch tag, s := s[0], s[1:]; tag {
 	case tagNil:
 		return "nil", s
+	case tagNilBytes:
+		return "nil bytes", s
+	case tagNilList:
+		return "nil list", s
+	case tagNilMap:
+		return "nil map", s
 	case tagFalse, tagTrue:
 		return strconv.FormatBool(tag == tagTrue), s
 	case tagUint:

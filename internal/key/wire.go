@@ -9,6 +9,9 @@ import (
 // Each part is a tag and a body whose end is known from its start, so no two lists of parts encode alike.
 const (
 	tagNil      = 'n'
+	tagNilBytes = 'B'
+	tagNilList  = 'L'
+	tagNilMap   = 'M'
 	tagFalse    = 'f'
 	tagTrue     = 't'
 	tagUint     = 'u' // uvarint

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"net/netip"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -65,6 +66,12 @@ func (n nullTicket) Value() (driver.Value, error) {
 
 func (a *addressAndPort) MarshalText() ([]byte, error) { return []byte(a.String() + ":" + a.Port), nil }
 
+func (a *addressAndPort) UnmarshalText(text []byte) error {
+	address, port, _ := strings.Cut(string(text), ":")
+	a.Port = port
+	return a.Addr.UnmarshalText([]byte(address))
+}
+
 var someAddress = netip.MustParseAddr("192.0.2.1")
 
 func zoneNamed(t *testing.T, name string) *time.Location {
@@ -89,12 +96,103 @@ func TestAMethodThatSeesTheWholeStructStandsForIt(t *testing.T) {
 	assertOneKey(t, "a", nullTicket{ticket{'a'}, true}, &nullTicket{ticket{'a'}, true})
 	assertOneKey(t, nil, nullTicket{})
 	assertOneKey(t, "192.0.2.1:80", addressAndPort{someAddress, "80"}, &addressAndPort{someAddress, "80"})
+}
 
-	type decorated struct {
+type (
+	articleView struct {
+		article
+		Viewer string
+	}
+	// These have a CacheKey of their own, which leaves the other fields out on purpose.
+	countedArticle struct {
 		article
 		Views int
 	}
-	assertOneKey(t, article{"a", 1}, decorated{article{"a", 1}, 1}, decorated{article{"a", 1}, 2})
+	countedRow struct {
+		*pointerRecord
+		Views int
+	}
+	annotated[T any] struct {
+		article
+		Note T
+	}
+)
+
+func (c countedArticle) CacheKey() gencache.Key { return c.article.CacheKey() }
+func (c *countedRow) CacheKey() gencache.Key    { return c.pointerRecord.CacheKey() }
+func (a annotated[T]) CacheKey() gencache.Key   { return a.article.CacheKey() }
+
+func TestFieldsBesideAnEmbeddedRecordCount(t *testing.T) {
+	type (
+		rowView struct {
+			pointerRecord
+			Viewer string
+		}
+		anyView struct {
+			gencache.Record
+			Viewer string
+		}
+		storedKeyView struct {
+			keyed
+			Viewer string
+		}
+		genericView[T any] struct {
+			article
+			Viewer T
+		}
+	)
+	first, edited := article{"a", 1}, article{"a", 2}
+	for _, views := range [][2]gencache.Record{
+		{articleView{first, "ada"}, articleView{first, "bob"}},
+		{&articleView{first, "ada"}, &articleView{first, "bob"}},
+		{&rowView{Viewer: "ada"}, &rowView{Viewer: "bob"}},
+		{anyView{first, "ada"}, anyView{first, "bob"}},
+		{storedKeyView{keyed{keyP}, "ada"}, storedKeyView{keyed{keyP}, "bob"}},
+		{genericView[int]{first, 1}, genericView[int]{first, 2}},
+		{struct{ articleView }{articleView{first, "ada"}}, struct{ articleView }{articleView{first, "bob"}}},
+	} {
+		assertAllDiffer(t, gencache.NewKey(views[0]), gencache.NewKey(views[1]), keyP.Version(views[0]), keyP.Version(views[1]),
+			gencache.CollectionKey(keyQ, views[:1]), gencache.CollectionKey(keyQ, views[1:]))
+	}
+	assertAllDiffer(t, gencache.CollectionKey(keyP, []articleView{{first, "ada"}}), gencache.CollectionKey(keyP, []articleView{{first, "bob"}}))
+
+	before, after := gencache.NewKey(articleView{first, "ada"}), gencache.NewKey(articleView{edited, "ada"})
+	assert.NotEqual(t, before, after)
+	assert.Equal(t, before.Identity(), after.Identity(), "the record brings its version")
+}
+
+func TestACacheKeyThatSeesTheWholeStructStandsForIt(t *testing.T) {
+	a := article{"a", 1}
+	assertOneKey(t, a, struct{ article }{a}, countedArticle{a, 1}, &countedArticle{a, 2}, annotated[int]{a, 1})
+	assertOneKey(t, &pointerRecord{1}, &countedRow{&pointerRecord{1}, 1})
+}
+
+type (
+	// A redacted token can be written only, and a password can be read from a configuration file too.
+	redacted struct{ secret string }
+	password struct{ secret string }
+	postcode struct{ code string }
+)
+
+func (redacted) MarshalText() ([]byte, error)   { return []byte("hidden"), nil }
+func (password) MarshalText() ([]byte, error)   { return []byte("hidden"), nil }
+func (p postcode) MarshalText() ([]byte, error) { return []byte(p.code), nil }
+
+func (p *password) UnmarshalText(text []byte) error {
+	p.secret = string(text)
+	return nil
+}
+
+func (p *postcode) UnmarshalText(text []byte) error {
+	p.code = string(text)
+	return nil
+}
+
+func TestTextStandsOnlyForAValueThatCanBeReadFromIt(t *testing.T) {
+	assertOneKey(t, "1234", postcode{"1234"}, &postcode{"1234"})
+	assertOneKey(t, redacted{"a"}, &redacted{"a"})
+	assertAllDiffer(t, keyOfEach(redacted{"a"}, redacted{"b"}, password{"a"}, password{"b"}, "hidden")...)
+	assert.NotContains(t, gencache.NewKey(password{"sesame"}, redacted{"sesame"}).String(), "sesame")
 }
 
 func TestAStructIsItsTypeAndItsFields(t *testing.T) {

@@ -72,7 +72,7 @@ func TestTheBorderBetweenPartsIsPartOfTheKey(t *testing.T) {
 }
 
 func TestEmptyPartsOfDifferentKindsGiveDifferentKeys(t *testing.T) {
-	keys := keyOfEach(nil, 0, 0.0, false, "", []byte{}, []int{}, map[int]int{}, time.Time{}, gencache.NewKey())
+	keys := keyOfEach(nil, 0, 0.0, false, "", []byte{}, []byte(nil), []int{}, []int(nil), map[int]int{}, map[int]int(nil), time.Time{}, gencache.NewKey())
 	assertAllDiffer(t, append(keys, gencache.NewKey(), gencache.NewKey(nil, nil))...)
 }
 
@@ -102,7 +102,8 @@ func TestEqualValuesGiveOneKey(t *testing.T) {
 	assertOneKey(t, nil, (*int)(nil), (*time.Time)(nil), sql.NullString{}, (*sql.NullString)(nil))
 	assertOneKey(t, uuid{1}, [16]byte{1}, append([]byte{1}, make([]byte, 15)...))
 	assertOneKey(t, []int{1, 2}, [2]uint16{1, 2}, []any{int8(1), 2})
-	assertOneKey(t, []int(nil), []string{})
+	assertOneKey(t, []int(nil), []string(nil))
+	assertOneKey(t, []int{}, []string{})
 	assertOneKey(t, someNoon, &someNoon, stamp(someNoon), sql.NullTime{Time: someNoon, Valid: true})
 	assertOneKey(t, "192.0.2.1", netip.MustParseAddr("192.0.2.1"))
 	assertOneKey(t, "12", big.NewInt(12), *big.NewInt(12))
@@ -154,7 +155,8 @@ type (
 func (recordAndText) CacheKey() gencache.Key          { return keyP }
 func (textAndValuer) Value() (driver.Value, error)    { return "valued", nil }
 func (valuerAndMarshal) Value() (driver.Value, error) { return "valued", nil }
-func (listAndMarshal) MarshalText() ([]byte, error)   { return []byte("marshaled"), nil }
+func (listAndMarshal) MarshalText() ([]byte, error)   { return []byte("1"), nil }
+func (l *listAndMarshal) UnmarshalText([]byte) error  { *l = listAndMarshal{1}; return nil }
 func (r *pointerRecord) CacheKey() gencache.Key       { return gencache.RecordKey("row", r.id) }
 func (v endlessValuer) Value() (driver.Value, error)  { return v, nil }
 
@@ -162,7 +164,7 @@ func TestTheFirstRuleThatAppliesDecidesWhatAPartIs(t *testing.T) {
 	assertOneKey(t, keyP, recordAndText("text"))
 	assertOneKey(t, "text", textAndValuer("text"))
 	assertOneKey(t, "valued", valuerAndMarshal{marshaled{text: "marshaled"}})
-	assertOneKey(t, "marshaled", listAndMarshal{1})
+	assertOneKey(t, "1", listAndMarshal{1})
 }
 
 func TestRecordKeyIsNewKeyOfAKindAndAnID(t *testing.T) {
