@@ -59,6 +59,7 @@ type Renderer struct {
 	tokens, variants map[string]func(context.Context) string
 	variantNames     nameSet // all of them
 	known            knownSets
+	names            names
 }
 
 // New adds a cache of fragments to s, under name.
@@ -102,6 +103,8 @@ func (r *Renderer) Render(ctx context.Context, w io.Writer, page func(context.Co
 	if page == nil || w == nil {
 		return errors.New("fragment: the page or the writer is nil")
 	}
-	d := &document{Renderer: r, ctx: ctx, nonce: rand.Text()}
+	nonce := rand.Text()
+	ctx = engine.WithMarker(ctx, nonce)
+	d := &document{Renderer: r, ctx: ctx, nonce: nonce}
 	return d.write(ctx, w, page, true)
 }

@@ -2,17 +2,20 @@ package fragment
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"html/template"
 	"io"
 	"reflect"
-	"runtime"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity/deps"
+	"github.com/gencache/gencache/internal/value/clone"
 )
 
 // A Partial is a cached piece of a page, rendered from a record of type R.
@@ -20,7 +23,8 @@ import (
 // Its key must change when anything that it shows does, nested partials included, or else those must depend on a
 // scope: a fragment inherits the generations and deadlines of what is inside it, but not their record versions.
 type Partial[R any] struct {
-	// Name sets this partial's fragments apart from those of the renderer's other partials.
+	// Name sets this partial's fragments apart from those of the renderer's other partials. Another Body under the
+	// same name is an error.
 	Name string
 	// Key returns the key of a record's fragment.
 	Key func(R) gencache.Key
@@ -55,19 +59,48 @@ func (p *Partial[R]) Render(ctx context.Context, w io.Writer, r R) error {
 		b.render.fail(err)
 		return err
 	}
+	s := sourceOf(reflect.TypeFor[R](), p.Body)
+	if adapter, ok := w.(adapterWriter); ok {
+		s = sourceOf(s.record, adapter.PartialSource())
+	}
 	if !own || !b.template {
 		// A marker would not reach a template that can resolve it, so the fragment is rendered at once.
-		return b.render.write(ctx, w, func(ctx context.Context, w io.Writer) error { return p.Render(ctx, w, r) }, false)
+		return b.render.write(ctx, w, func(ctx context.Context, w io.Writer) error { return p.putOff(ctx, w, r, s) }, false)
 	}
-	c := &call{bound: &boundPartial[R]{p, r}, name: p.Name, key: p.Key(r), ctx: ctx}
+	return p.putOff(ctx, w, r, s)
+}
+
+// putOff writes a marker for the fragment of r. The body of ctx is a template that can resolve it.
+func (p *Partial[R]) putOff(ctx context.Context, w io.Writer, r R, s source) error {
+	b := bodyOf(ctx)
+	bound := &boundPartial[R]{p, r}
+	if holdsRawBytes(s.record) {
+		clone.Detach(&bound.record) // the next row will overwrite them before Body runs
+	}
+	c := &call{bound: bound, name: p.Name, key: p.Key(r), source: s, ctx: ctx}
 	if err := c.key.Err(); err != nil {
 		return c.wrap(err)
 	}
 	if b.render.vary != nil {
 		c.vary = b.render.vary(ctx)
 	}
-	_, err = io.WriteString(w, b.mark(slot{call: c}))
+	_, err := io.WriteString(w, b.mark(slot{call: c}))
 	return err
+}
+
+var rawBytesTypes sync.Map // from a reflect.Type to whether it holds raw bytes
+
+// holdsRawBytes reports whether t is a sql.RawBytes, or a struct with one among its fields.
+func holdsRawBytes(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return t == reflect.TypeFor[sql.RawBytes]()
+	}
+	if known, ok := rawBytesTypes.Load(t); ok {
+		return known.(bool)
+	}
+	holds := slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return holdsRawBytes(f.Type) })
+	rawBytesTypes.Store(t, holds)
+	return holds
 }
 
 // HTML is [Partial.Render] for a [template.FuncMap].
@@ -107,6 +140,8 @@ type call struct {
 	name   string
 	vary   string
 	key    gencache.Key
+	source source
+	apart  string          // is added to its keys, unless it is empty: see names.claim
 	ctx    context.Context // where it was called, for its values
 	values []variant       // of the variants in ctx, as far as they have been asked for
 
@@ -129,23 +164,6 @@ type bound interface {
 	// preload runs Preload for calls, which are of the same partial. keep then gives call i the record that it filled in.
 	preload(ctx context.Context, calls []*call) (keep func(i int), err error)
 	body(ctx context.Context, w io.Writer) error
-	source() source
-}
-
-// source tells partials apart, but not copies of one that a function makes each time it runs.
-type source struct {
-	record reflect.Type
-	body   uintptr
-}
-
-func (s source) same(o source) bool {
-	if s == o || s.record != o.record {
-		return s == o
-	}
-	// Inlining copies a function literal, so one may have several addresses. Method values have no line of their own.
-	file, line := runtime.FuncForPC(s.body).FileLine(s.body)
-	otherFile, otherLine := runtime.FuncForPC(o.body).FileLine(o.body)
-	return file == otherFile && line == otherLine && strings.HasSuffix(file, ".go")
 }
 
 type boundPartial[R any] struct {
@@ -157,10 +175,6 @@ func (b *boundPartial[R]) currentKey() gencache.Key { return b.partial.Key(b.rec
 
 func (b *boundPartial[R]) body(ctx context.Context, w io.Writer) error {
 	return b.partial.Body(ctx, w, b.record)
-}
-
-func (b *boundPartial[R]) source() source {
-	return source{reflect.TypeFor[R](), reflect.ValueOf(b.partial.Body).Pointer()}
 }
 
 func (b *boundPartial[R]) preload(ctx context.Context, calls []*call) (keep func(int), err error) {

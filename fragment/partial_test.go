@@ -2,10 +2,13 @@ package fragment_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -237,4 +240,106 @@ func TestAContextThatOutlivesItsRenderStillRenders(t *testing.T) {
 	out, err := capture(kept, all(newLeaf("leaf").of(item{Text: "x"}), hole("greet", "hi ")))
 	require.NoError(t, err)
 	assert.Equal(t, "[x]hi you", out)
+}
+
+func TestANameBelongsToOneBodyInEveryRender(t *testing.T) {
+	s := newSite(t, fragment.Options{})
+	staff := &fragment.Partial[item]{Name: "row", Key: item.CacheKey, Body: templates{}.long}
+	public := &fragment.Partial[item]{Name: "row", Key: item.CacheKey, Body: templates{}.short}
+	s.show(func(ctx context.Context, w io.Writer) error { return staff.Render(ctx, w, item{}) })
+	err := s.failure(func(ctx context.Context, w io.Writer) error { return public.Render(ctx, w, item{}) })
+	assert.ErrorContains(t, err, "another partial has this name")
+}
+
+// rowShowing is small enough to be inlined.
+func rowShowing(text string) *fragment.Partial[item] {
+	return &fragment.Partial[item]{Name: "row", Key: item.CacheKey, Body: func(_ context.Context, w io.Writer, _ item) error {
+		return write(w, text)
+	}}
+}
+
+func TestPartialsThatOneFunctionMakesUnderOneNameDoNotGoUnnoticed(t *testing.T) {
+	try := func(s site, p *fragment.Partial[item]) (string, error) {
+		var out strings.Builder
+		err := s.Render(t.Context(), &out, func(ctx context.Context, w io.Writer) error { return p.Render(ctx, w, item{}) })
+		return out.String(), err
+	}
+	t.Run("copies of the function have fragments of their own", func(t *testing.T) {
+		staff, public := rowShowing("staff"), rowShowing("public")
+		if reflect.ValueOf(staff.Body).Pointer() == reflect.ValueOf(public.Body).Pointer() {
+			t.Skip("this build does not inline")
+		}
+		s := newSite(t, fragment.Options{})
+		for range 2 {
+			for want, p := range map[string]*fragment.Partial[item]{"staff": staff, "public": public} {
+				got, err := try(s, p)
+				require.NoError(t, err)
+				assert.Equal(t, want, got)
+			}
+		}
+	})
+	t.Run("closures that are used side by side are an error", func(t *testing.T) {
+		var rows []*fragment.Partial[item]
+		for _, text := range []string{"staff", "public"} {
+			rows = append(rows, rowShowing(text))
+		}
+		s := newSite(t, fragment.Options{})
+		_, _ = try(s, rows[0])
+		_, _ = try(s, rows[1])
+		_, err := try(s, rows[0])
+		assert.ErrorContains(t, err, "another partial has this name")
+	})
+}
+
+func TestAPartialThatIsMadeForEachRequestIsCached(t *testing.T) {
+	s := newSite(t, fragment.Options{})
+	runs := 0
+	for range 3 {
+		p := &fragment.Partial[item]{Name: "row", Key: item.CacheKey, Body: func(_ context.Context, w io.Writer, _ item) error {
+			runs++
+			return write(w, "row")
+		}}
+		assert.Equal(t, "row", s.show(func(ctx context.Context, w io.Writer) error { return p.Render(ctx, w, item{}) }))
+	}
+	assert.Equal(t, 1, runs)
+}
+
+func TestAnotherCacheNeverKeepsAMarker(t *testing.T) {
+	type box struct{ Parts [][]byte }
+	for name, inner := range map[string]pageFunc{"[card]": newLeaf("card").of(item{Text: "card"}), "hi ada": hole("greet", "hi "), "ada": token("nonce")} {
+		s := newSite(t, fragment.Options{})
+		boxes, err := gencache.New(s.store, "boxes", gencache.Options[*box]{})
+		require.NoError(t, err)
+		page := func(pageCtx context.Context, w io.Writer) error {
+			b, err := boxes.Fetch(pageCtx, gencache.NewKey(), func(context.Context) (*box, error) {
+				html, err := capture(pageCtx, inner) // not the loader's context
+				return &box{[][]byte{[]byte(html)}}, err
+			})
+			require.NoError(t, err)
+			assert.ErrorContains(t, boxes.Set(pageCtx, gencache.NewKey(), b), "marker")
+			return write(w, string(b.Parts[0]))
+		}
+		assert.Equal(t, name, s.showTo("ada", page))
+		assert.Equal(t, name, s.showTo("ada", page))
+	}
+}
+
+func TestRawBytesThatTheNextRowOverwritesShowTheirOwnRow(t *testing.T) {
+	type row struct {
+		ID   int
+		Text sql.RawBytes
+	}
+	p := &fragment.Partial[row]{
+		Name: "row",
+		Key:  func(r row) gencache.Key { return gencache.RecordKey("row", r.ID) },
+		Body: func(_ context.Context, w io.Writer, r row) error { return write(w, string(r.Text)) },
+	}
+	assert.Equal(t, "abc", newSite(t, fragment.Options{}).show(func(ctx context.Context, w io.Writer) error {
+		buffer := make([]byte, 1)
+		for id := range 3 {
+			buffer[0] = "abc"[id]
+			require.NoError(t, p.Render(ctx, w, row{id, buffer}))
+		}
+		return nil
+	}))
 }

@@ -12,9 +12,9 @@ import (
 
 // byPartial groups nodes for Preload. One call gets one context, so a page that mixes locales has a group for each.
 func byPartial(nodes []*node) (groups [][]*node) {
-	index := map[[2]string]int{}
+	index := map[[3]string]int{}
 	for _, n := range nodes {
-		id := [2]string{n.Record.name, n.Record.vary}
+		id := [3]string{n.Record.name, n.Record.apart, n.Record.vary}
 		i, ok := index[id]
 		if !ok {
 			i = len(groups)

@@ -3,7 +3,6 @@ package fragment
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -23,8 +22,8 @@ type render struct {
 	failed    atomic.Pointer[error] // by a Hole, which cannot return its error
 
 	walk    *unfold.Walk[*call, output]
-	walkCtx context.Context   // that it began with
-	sources map[string]source // by the name of the partial
+	walkCtx context.Context  // that it began with
+	claimed map[string]*call // the last call of each name, which spares most calls the renderer's lock
 }
 
 type node = unfold.Node[*call, output]
@@ -44,7 +43,7 @@ func (x *render) failure() error {
 func (x *render) resolve(ctx context.Context, page func(context.Context, io.Writer) error) (output, error) {
 	x.resolving.Store(true)
 	defer x.resolving.Store(false)
-	x.sources = map[string]source{}
+	x.claimed = map[string]*call{}
 	x.walk.Expand = x.expand
 	x.walk.Label = func(c *call) (string, key.Key) { return c.name, key.Key(c.key) }
 	x.walk.Build = x.build
@@ -74,17 +73,25 @@ func (x *render) addChildren(parent *node, l layout) error {
 		if c == nil {
 			continue
 		}
-		if known, ok := x.sources[c.name]; !ok {
-			x.sources[c.name] = c.source()
-		} else if !known.same(c.source()) {
-			return c.wrap(errors.New("another partial has this name, and they would share fragments"))
+		if err := x.claimName(c); err != nil {
+			return c.wrap(err)
 		}
-		k := key.Key(gencache.NewKey(c.name, c.vary, c.key))
+		k := x.keyOf(c, nil)
 		if err := x.walk.Add(parent, &k, c); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (x *render) claimName(c *call) (err error) {
+	if last := x.claimed[c.name]; last != nil && last.source == c.source {
+		c.apart = last.apart
+		return nil
+	}
+	x.claimed[c.name] = c
+	c.apart, err = x.names.claim(c.name, c.source, x.nonce)
+	return err
 }
 
 // expand runs the preloads and then the bodies of one level.

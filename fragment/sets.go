@@ -82,6 +82,9 @@ type item = engine.Item[output]
 // stored format (docs/formats.md).
 func (x *render) keyOf(c *call, set nameSet) key.Key {
 	parts := append(make([]any, 0, 8), c.name, c.vary, c.key)
+	if c.apart != "" {
+		parts = append(parts, c.apart)
+	}
 	for _, name := range set {
 		parts = append(parts, name, x.valueAt(c, name))
 	}

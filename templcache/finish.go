@@ -3,6 +3,7 @@ package templcache
 import (
 	"bytes"
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -30,7 +31,7 @@ func finish(ctx context.Context, out *bytes.Buffer, page, mark string) error {
 			out.WriteString(nonce)
 		case nonceAttribute:
 			if nonce != "" { // templ writes the attribute only if there is a nonce
-				out.WriteString(nonceStart + nonce + `"`)
+				out.WriteString(escapedLike(p.text, nonceStart+nonce+`"`))
 			}
 		case blockBegin:
 			if id, length := blockAt(pieces[i:]); !first(id) {
@@ -63,7 +64,7 @@ type kind int
 const (
 	text           kind = iota
 	nonceValue          // a mark that a template wrote from templ.GetNonce
-	nonceAttribute      // the same, as a whole attribute
+	nonceAttribute      // the same, as a whole attribute; text is its quote, which is escaped in a srcdoc
 	blockBegin          // of a once block; text is the id of its handle
 	blockEnd
 	styles  // a style element of css templates; text is their rules
@@ -77,6 +78,17 @@ const (
 	scriptStart   = `<script` + nonceStart
 	functionStart = "function __templ_"
 )
+
+// escapedQuote matches a quote that has been escaped once for each srcdoc around it.
+var escapedQuote = regexp.MustCompile(`^&(amp;)*#34;`)
+
+// escapedLike escapes s as often as quote has been.
+func escapedLike(quote, s string) string {
+	for q := `"`; q != quote; q = templ.EscapeString(q) {
+		s = templ.EscapeString(s)
+	}
+	return s
+}
 
 func split(page, mark string) (pieces []piece) {
 	isRules := map[string]bool{} // checking costs a hash, and many fragments hold the same element
@@ -95,7 +107,7 @@ func split(page, mark string) (pieces []piece) {
 			after = after[len(onceEnd):]
 		case strings.HasSuffix(before, nonceStart) && strings.HasPrefix(after, `"`):
 			start := nonceStart
-			p.kind = nonceAttribute
+			p = piece{nonceAttribute, `"`}
 			after = after[len(`"`):]
 			if css, rest, ok := element(before, after, styleStart, "</style>"); ok && (isRules[css] || classesIn(css) != nil) {
 				isRules[css] = true
@@ -108,6 +120,13 @@ func split(page, mark string) (pieces []piece) {
 				after = rest
 			}
 			before = before[:len(before)-len(start)]
+		default:
+			quote := escapedQuote.FindString(after)
+			if outside, ok := strings.CutSuffix(before, " nonce="+quote); ok && quote != "" {
+				p = piece{nonceAttribute, quote}
+				before = outside
+				after = after[len(quote):]
+			}
 		}
 		pieces = append(pieces, piece{text, before}, p)
 		page = after

@@ -3,22 +3,29 @@ package templcache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"reflect"
-	"runtime"
-	"sync"
 
 	"github.com/a-h/templ"
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/fragment"
+	"github.com/gencache/gencache/internal/key"
 )
 
 // Cached returns view with its output cached under name and the record's key. It is short for a [Partial].
 func Cached[R gencache.Record](name string, view func(R) templ.Component) func(R) templ.Component {
-	return (&Partial[R]{Name: name, Key: R.CacheKey, View: view}).Component
+	keyOf := func(r R) gencache.Key {
+		if keys.HidesFields(reflect.TypeOf(r)) {
+			return gencache.NewKey(r)
+		}
+		return r.CacheKey()
+	}
+	return (&Partial[R]{Name: name, Key: keyOf, View: view}).Component
 }
+
+// keys finds the types that only embed a Record. Their other fields count in a key too.
+var keys = key.NewBuilder(reflect.TypeFor[gencache.Record](), nil)
 
 // A Partial is a cached component that shows a record of type R. Name, Key and Preload are those of
 // [fragment.Partial].
@@ -37,15 +44,11 @@ func (p *Partial[R]) Component(r R) templ.Component {
 		if p == nil || p.Name == "" || p.Key == nil || p.View == nil {
 			return errors.New("templcache: a Partial needs a Name, a Key and a View")
 		}
-		page := pageOf(ctx)
-		if page == nil {
+		if pageOf(ctx) == nil {
 			return p.renderOutsidePage(ctx, w, r)
 		}
-		if discarding(ctx) {
+		if discarding(ctx) || inOtherDocument(ctx) {
 			return p.renderUncached(ctx, w, r)
-		}
-		if !page.views.add(p.Name, reflect.ValueOf(p.View).Pointer()) {
-			return fmt.Errorf("templcache: partial %q: another partial has this name, and they would share fragments", p.Name)
 		}
 		partial := &fragment.Partial[R]{Name: p.Name, Key: p.Key, Preload: p.Preload, Body: p.body}
 		if hasChildren(ctx) {
@@ -54,7 +57,7 @@ func (p *Partial[R]) Component(r R) templ.Component {
 			partial.Name += " with children"
 			ctx = templ.WithChildren(ctx, refusedChildren)
 		}
-		return partial.Render(withoutSelection(ctx), w, r)
+		return partial.Render(withoutSelection(ctx), viewWriter{w, p.View}, r)
 	})
 }
 
@@ -86,6 +89,11 @@ func (p *Partial[R]) renderOutsidePage(ctx context.Context, w io.Writer, r R) er
 }
 
 func (p *Partial[R]) renderUncached(ctx context.Context, w io.Writer, r R) error {
+	// The fragment around r depends on the generations of its key, as it would if r were cached.
+	k := key.Key(p.Key(r))
+	for scope := range key.Generations(k.Gens()) {
+		gencache.DependOn(ctx, gencache.Scope(scope))
+	}
 	records := []R{r}
 	if p.Preload != nil {
 		if err := p.Preload(ctx, records); err != nil {
@@ -95,16 +103,10 @@ func (p *Partial[R]) renderUncached(ctx context.Context, w io.Writer, r R) error
 	return p.View(records[0]).Render(ctx, w)
 }
 
-// views holds the View of each name that a page has used. Package fragment makes this check on Body, which is the same
-// function for all partials here.
-type views struct{ byName sync.Map }
-
-// add reports whether view is the only one of that name.
-func (v *views) add(name string, view uintptr) bool {
-	stored, _ := v.byName.LoadOrStore(name, view)
-	first := stored.(uintptr)
-	// Inlining copies a function literal, so one may have several addresses.
-	return first == view || sourceLine(first) == sourceLine(view)
+// viewWriter tells package fragment which function renders a partial. Its Body is the same for all partials here.
+type viewWriter struct {
+	io.Writer
+	view any
 }
 
-func sourceLine(pc uintptr) string { return fmt.Sprintln(runtime.FuncForPC(pc).FileLine(pc)) }
+func (w viewWriter) PartialSource() any { return w.view }

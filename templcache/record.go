@@ -54,7 +54,25 @@ type block struct {
 	marked bool // its beginning has been written
 }
 
+type recorderKey struct{}
+
+// inOtherDocument reports whether templ has begun a document within the one that is being recorded, as it does for a
+// component in a srcdoc attribute. That has once-only parts of its own, and its output is escaped.
+func inOtherDocument(ctx context.Context) bool {
+	r, _ := ctx.Value(recorderKey{}).(*recorder)
+	if r == nil {
+		return false
+	}
+	state := ctx.Value(stateKey)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.returned && state != r.state.value
+}
+
 func (r *recorder) Value(key any) any {
+	if key == (recorderKey{}) {
+		return r
+	}
 	if key != stateKey {
 		return r.Context.Value(key)
 	}

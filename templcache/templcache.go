@@ -21,10 +21,16 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/fragment"
+	"github.com/gencache/gencache/internal/engine"
 )
 
 // A Renderer is a cache of templ components. It is safe for concurrent use.
-type Renderer struct{ fragments *fragment.Renderer }
+type Renderer struct {
+	fragments *fragment.Renderer
+	holes     holes // as the user gave them
+}
+
+type holes = map[string]func(ctx context.Context, w io.Writer, arg string) error
 
 // markToken is the token whose value is the page's mark. Its prefix lets a template leave it unwritten.
 const markToken = "gencache:templ"
@@ -38,6 +44,7 @@ func New(s *gencache.Store, name string, o fragment.Options) (*Renderer, error) 
 	maps.Copy(tokens, o.Tokens)
 	tokens[markToken] = func(ctx context.Context) string { return pageOf(ctx).mark }
 	o.Tokens = tokens
+	given := maps.Clone(o.Holes)
 	o.Holes = maps.Clone(o.Holes)
 	for name, fill := range o.Holes {
 		if fill != nil {
@@ -50,7 +57,7 @@ func New(s *gencache.Store, name string, o fragment.Options) (*Renderer, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Renderer{fragments}, nil
+	return &Renderer{fragments, given}, nil
 }
 
 // page is one render of [Renderer.Page].
@@ -58,7 +65,7 @@ type page struct {
 	// mark is random, so users' text cannot hold it. Until finish, it stands where the nonce belongs and around the
 	// blocks of once handles. Fragments store it as a token.
 	mark  string
-	views views
+	holes holes
 }
 
 type pageKey struct{}
@@ -78,10 +85,11 @@ func (r *Renderer) Page(c templ.Component) templ.Component {
 			return errors.New("templcache: the page or the writer is nil")
 		}
 		ctx = templ.InitializeContext(ctx)
-		p := &page{mark: rand.Text()}
+		p := &page{mark: rand.Text(), holes: r.holes}
 		body, w := selectFragments(ctx, c.Render, w)
 		var marked, out bytes.Buffer
-		err := r.fragments.Render(context.WithValue(ctx, pageKey{}, p), &marked, func(inner context.Context, w io.Writer) error {
+		inPage := engine.WithMarker(context.WithValue(ctx, pageKey{}, p), p.mark)
+		err := r.fragments.Render(inPage, &marked, func(inner context.Context, w io.Writer) error {
 			return record(inner, w, func(inner context.Context, w io.Writer) error {
 				mark := templ.GetNonce(inner)
 				err := body(inner, w)
@@ -106,6 +114,11 @@ func Hole(name, arg string) templ.Component {
 	return templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
 		if discarding(ctx) {
 			return nil
+		}
+		if inOtherDocument(ctx) && pageOf(ctx).holes[name] != nil {
+			// A marker would be escaped there, so the hole is filled at once, for this request alone.
+			gencache.DontStore(ctx)
+			return pageOf(ctx).holes[name](ctx, w, arg)
 		}
 		return templ.Raw(fragment.Hole(ctx, name, arg)).Render(ctx, w)
 	})

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/a-h/templ"
+	templruntime "github.com/a-h/templ/runtime"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -194,4 +195,79 @@ func TestAPlainRendererIsRefused(t *testing.T) {
 func TestTwoViewsUnderOneNameAreAnError(t *testing.T) {
 	both := templ.Join(templcache.Cached("card", commentView)(comment{}), templcache.Cached("card", boxView)(comment{}))
 	assert.ErrorContains(t, newSite(t).failure(both), "another partial has this name")
+}
+
+type audience struct{ _ int }
+
+func (audience) staff(comment) templ.Component  { return templ.Raw("staff") }
+func (audience) public(comment) templ.Component { return templ.Raw("public") }
+
+func TestTwoMethodsUnderOneNameAreAnError(t *testing.T) {
+	staff := templcache.Cached("card", audience{}.staff)(comment{})
+	public := templcache.Cached("card", audience{}.public)(comment{})
+	assert.ErrorContains(t, newSite(t).failure(templ.Join(staff, public)), "another partial has this name")
+
+	s := newSite(t)
+	s.show("user1", staff)
+	assert.ErrorContains(t, s.failure(public), "another partial has this name", "in a later page")
+}
+
+func TestFieldsBesideAnEmbeddedRecordAreInTheKeyOfAComponent(t *testing.T) {
+	type seenBy struct {
+		comment
+		Viewer string
+	}
+	greeting := templcache.Cached("greeting", func(v seenBy) templ.Component { return templ.Raw(v.Viewer) })
+	assert.Equal(t, "adabob", newSite(t).show("user1", templ.Join(greeting(seenBy{Viewer: "ada"}), greeting(seenBy{Viewer: "bob"}))))
+}
+
+// inFrame returns the srcdoc attribute of an iframe that shows c.
+func inFrame(c templ.Component) templ.Component {
+	return templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
+		return templruntime.RenderAttributes(ctx, w, w, "iframe", templ.Attributes{"srcdoc": c})
+	})
+}
+
+func cachedAs(name string, c templ.Component) templ.Component {
+	return templcache.Cached(name, func(gencache.Key) templ.Component { return c })(gencache.NewKey())
+}
+
+func TestADocumentInASrcdocIsAsWithoutTheCache(t *testing.T) {
+	widgets := templ.Join(templ.JSFuncCall("resize"), widget(0), widget(1), widget(2), widget(3), widget(6))
+	for name, page := range map[string]templ.Component{
+		"plain":                 templ.Join(widgets, inFrame(widgets), widgets),
+		"a cached one inside":   templ.Join(widgets, inFrame(templ.Join(cachedAs("inner", widgets), widgets))),
+		"inside a cached one":   templ.Join(cachedAs("outer", inFrame(cachedAs("inner", widgets))), widgets),
+		"inside another srcdoc": inFrame(inFrame(cachedAs("inner", widgets))),
+	} {
+		s := newSite(t)
+		for _, nonce := range []string{"", "n+1", `"&`, ""} {
+			request := func() context.Context {
+				return templ.WithNonce(context.WithValue(t.Context(), userKey{}, "user1"), nonce)
+			}
+			assert.Equal(t, render(request(), t, page), render(request(), t, s.pages.Page(page)), "%s, with the nonce %q", name, nonce)
+		}
+	}
+}
+
+func TestAHoleInASrcdocIsFilledForEachUser(t *testing.T) {
+	s := newSite(t)
+	page := cachedAs("outer", inFrame(templcache.Hole("reply", "quote")))
+	for _, user := range []string{"user1", "user2"} {
+		assert.Equal(t, render(s.as(user), t, inFrame(replyLink(user, "quote"))), s.show(user, page))
+	}
+}
+
+func TestAnotherCacheNeverKeepsTheStandInForANonce(t *testing.T) {
+	s := newSite(t)
+	boxes, err := gencache.New(s.store, "boxes", gencache.Options[string]{})
+	require.NoError(t, err)
+	script := templ.JSFuncCall("resize")
+	page := templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
+		html, err := boxes.Fetch(ctx, gencache.NewKey(), func(ctx context.Context) (string, error) { return render(ctx, t, script), nil })
+		return errors.Join(err, templ.Raw(html).Render(ctx, w))
+	})
+	for _, user := range []string{"user1", "user2"} {
+		assert.Equal(t, render(s.as(user), t, script), s.show(user, page))
+	}
 }

@@ -26,6 +26,10 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 		b.setAge(it, now)
 		c.noteScopes(it.Scopes)
 		b.checkReplica(it, replicaChecks)
+		// Only fragments have Variants, and they take the markers out themselves.
+		if it.Found && b.Variants == nil && c.holdsMarker(b.request, it.Value) {
+			it.MakePrivate(event.DontStore)
+		}
 		if b.call.MustProve && !c.store.rules.Provable(c.subject(&it.Key, it.Scopes), it.Expires) {
 			it.MakePrivate(event.Bypassed) // the loader may have read inside a transaction that nothing here can see
 		}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/gencache/gencache/internal/event"
@@ -23,6 +24,7 @@ type request struct {
 	http          *validity.Request // set by the middleware
 	withoutJoin   bool
 	withoutRemote bool
+	markers       []string // texts that mean something only to the page that is being rendered
 }
 
 // requestContext carries a request.
@@ -100,6 +102,13 @@ func WithoutJoining(ctx context.Context) context.Context {
 func WithoutRemote(ctx context.Context) context.Context {
 	c := amend(ctx)
 	c.withoutRemote = true
+	return c
+}
+
+// WithMarker returns a context in which a value that holds text is neither stored nor shared.
+func WithMarker(ctx context.Context, text string) context.Context {
+	c := amend(ctx)
+	c.markers = append(slices.Clip(c.markers), text)
 	return c
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/gencache/gencache/internal/key"
@@ -41,6 +42,14 @@ func (c *Cache[V]) adopt(o *outcome[V]) (bytes int64, err error) {
 		o.Value, o.shape, bytes = c.cloner.Adopt(o.Value, limit)
 	}
 	return bytes, nil
+}
+
+var errHoldsMarker = errors.New("gencache: the value holds the marker of a partial, a hole or a token, " +
+	"which means nothing outside this render; render it in the loader of a Fetch")
+
+// holdsMarker reports whether v holds a text that means something only to the page that r renders.
+func (c *Cache[V]) holdsMarker(r *request, v V) bool {
+	return r != nil && len(r.markers) > 0 && c.cloner.Contains(v, r.markers)
 }
 
 // ForCaller returns a caller's own copy of an item's value.

@@ -39,7 +39,7 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 	var errs errorList
 	now := s.clock.Now()
 	for i := range writes {
-		errs.add(Numbered(c.prepare(&writes[i], now), i, len(writes)))
+		errs.add(Numbered(c.prepare(requestOf(ctx), &writes[i], now), i, len(writes)))
 	}
 	var out changes[V]
 	var err error
@@ -72,12 +72,14 @@ func (c *core) noteScopes(scopes *deps.Set) {
 
 // prepare checks a write and makes its entry. A key with an outdated generation or a recent version is left out, and is
 // no error.
-func (c *Cache[V]) prepare(w *Write[V], now clock.Time) (err error) {
+func (c *Cache[V]) prepare(r *request, w *Write[V], now clock.Time) (err error) {
 	switch {
 	case !w.Key.Valid():
 		return w.Key.Err()
 	case w.TTL < 0:
 		return fmt.Errorf("gencache: negative TTL %v", w.TTL)
+	case c.holdsMarker(r, w.Value):
+		return errHoldsMarker
 	case !c.store.rules.Key(&w.Key).Valid(), c.store.recentVersion(&w.Key, now):
 		return nil
 	}

@@ -12,6 +12,7 @@ package clone
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -62,6 +63,13 @@ func (c *Cloner[V]) Copies() bool { return c.plan.active }
 // Copy returns a copy of v, whose shape is Unknown or what Adopt returned with it.
 func (c *Cloner[V]) Copy(v V, shape Shape) V {
 	if !c.plan.active {
+		return v
+	}
+	if c.plan.kind == reflect.Pointer && shape == Tree && !c.plan.elem.active {
+		// A pointer to a flat struct is the commonest value, and needs no workspace.
+		if word := (*unsafe.Pointer)(unsafe.Pointer(&v)); *word != nil {
+			*word = c.plan.elem.duplicate(*word, 1)
+		}
 		return v
 	}
 	w := c.begin(v)
@@ -121,6 +129,17 @@ func (c *Cloner[V]) Measure(v V) int64 {
 	bytes := w.survey.total()
 	c.end(w)
 	return bytes
+}
+
+// Contains reports whether one of texts occurs in a string or in bytes that v holds, outside its shared parts.
+func (c *Cloner[V]) Contains(v V, texts []string) (found bool) {
+	w := c.begin(v)
+	w.survey.onText = func(held string) {
+		found = found || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(held, text) })
+	}
+	w.survey.findParts(c.plan, w.address())
+	c.end(w)
+	return found
 }
 
 // Detach gives *v strings and slices of its own, so that its caller may reuse the buffers under them. It follows no

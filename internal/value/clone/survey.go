@@ -85,8 +85,9 @@ const small = 256
 
 // A survey finds the parts of a value that a copy duplicates, and measures what the copy will keep alive.
 type survey struct {
-	measureShared bool // otherwise nothing that is shared is read
-	inPlace       bool // there will be no copy, so every part is measured as it is
+	measureShared bool         // otherwise nothing that is shared is read
+	inPlace       bool         // there will be no copy, so every part is measured as it is
+	onText        func(string) // if not nil, it is shown each string, and the bytes that are not shared
 
 	bytes   int64
 	regions regions
@@ -237,6 +238,9 @@ func (s *survey) visit(p *plan, at unsafe.Pointer) {
 	}
 	switch p.kind {
 	case reflect.String:
+		if s.onText != nil {
+			s.onText(*(*string)(at))
+		}
 		text := textAt(at)
 		s.count(text, text.heapBytes())
 	case reflect.Pointer:
@@ -297,6 +301,9 @@ func (s *survey) visitPointer(p *plan, to unsafe.Pointer) {
 func (s *survey) visitSlice(p *plan, slice sliceHeader) {
 	elements := part{slice.data, slice.length, p.elem}
 	isCopied := p.active || p.detached
+	if s.onText != nil && isCopied && p.elem.kind == reflect.Uint8 {
+		s.onText(unsafe.String((*byte)(slice.data), slice.length))
+	}
 	switch {
 	case slice.capacity == 0 || p.elem.size == 0:
 	case s.inPlace || !isCopied && s.measureShared:
