@@ -30,6 +30,8 @@ const locationQuery = `WITH home(name) AS (
 	SELECT 'gencache_' || CASE WHEN octet_length(name) <= 54 THEN name ELSE md5(name) END FROM home
 ), logs(name) AS (
 	SELECT n.nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relname = 'gencache_changes'
+	UNION ALL
+	SELECT n.nspname::text FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE p.proname = 'gencache_check'
 )
 SELECT home.name, CASE
 	WHEN own.name IN (SELECT name FROM logs) THEN own.name
