@@ -194,6 +194,27 @@ func TestMySQLAChangeThatVanishesUnnumberedEndsTheEpoch(t *testing.T) {
 	})
 }
 
+func TestMySQLTheFingerprintSeesATriggerWhoseDropHadToWait(t *testing.T) {
+	onMySQL(t, func(t *testing.T, d *databases.Database) {
+		createReader(t, d)
+		r := installAndRead(t, d, users)
+		name := mysqlValue(t, d.DB, `SELECT MIN(trigger_name) FROM information_schema.triggers WHERE trigger_schema = DATABASE()`)
+		writing := begin(t, d.DB, `UPDATE users SET seen = 1 WHERE id = 9`)
+		var migration sync.WaitGroup
+		migration.Go(func() {
+			_, err := d.DB.Exec(`DROP TRIGGER ` + name)
+			assert.NoError(t, err)
+		})
+		require.Eventually(t, func() bool {
+			return mysqlValue(t, d.DB, `SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE() AND state LIKE 'Waiting for table%'`) == "1"
+		}, patience, 5*time.Millisecond)
+		require.Empty(t, r.compared())
+		require.NoError(t, writing.Commit())
+		migration.Wait()
+		require.Equal(t, []string{"sql:"}, r.compared())
+	})
+}
+
 func TestMySQLTheFingerprintSeesWhatFiresNoTrigger(t *testing.T) {
 	onMySQL(t, func(t *testing.T, d *databases.Database) {
 		createReader(t, d)

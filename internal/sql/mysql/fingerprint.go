@@ -23,6 +23,22 @@ type fact struct {
 	detail string
 }
 
+// The kinds of facts.
+const (
+	serverFact           = "server"  // the home schema, and which product serves it
+	replicaFact          = "replica" // the server runs a replica's threads
+	storageFact          = "storage" // the id of one of InnoDB's tables or partitions
+	alteredFact          = "altered" // when a table's definition was last written
+	columnFact           = "column"
+	cascadeFact          = "foreign key" // a foreign key with an action; name is its parent's schema
+	viewFact             = "view"
+	routineFact          = "routine"
+	privilegeFact        = "privilege"
+	triggerFact          = "trigger"
+	triggerCountFact     = "trigger count"     // how many statements on triggers have begun since the server started
+	triggerStatementFact = "trigger statement" // one of those may be running
+)
+
 // The subjects of a fingerprint are the schemas and the tables that its statement names. MariaDB reads the files of
 // only those. The statement also finds out what they should be, and is run again if they have changed.
 type subjects struct {
@@ -32,24 +48,62 @@ type subjects struct {
 	tables  []catalog.TableName // those with triggers of the log
 }
 
+// A reading is a fingerprint, with what it was made of.
+type reading struct {
+	subjects    *subjects
+	facts       []fact
+	fingerprint journal.Fingerprint
+}
+
 // Fingerprint implements [journal.Outbox].
 func (o *outbox) Fingerprint(ctx context.Context, schemas []string) (journal.Fingerprint, error) {
 	if c := o.catalogs.Last(); c != nil {
 		schemas = slices.Concat(schemas, c.Schemas) // an unwatched table's foreign key may have led to more
 	}
-	s := o.subjects.Load()
+	var s *subjects
+	if last := o.lastReading.Load(); last != nil {
+		s = findSubjects(last.facts, schemas)
+		if s.isMariaDB && s.equal(last.subjects) {
+			if holds, err := o.stillHolds(ctx, last); holds || err != nil {
+				return last.fingerprint, err
+			}
+		}
+	}
 	for {
-		facts, err := readFacts(ctx, o.db, s)
+		facts, err := readFacts(ctx, o.db, s.statement(true))
 		if err != nil {
 			return journal.Fingerprint{}, err
 		}
 		found := findSubjects(facts, schemas)
-		if s != nil && s.equal(found) {
-			return o.sumUp(ctx, s, facts)
+		if s == nil || !s.equal(found) {
+			s = found
+			continue
 		}
-		s = found
-		o.subjects.Store(s)
+		if err := o.checkFacts(ctx, s, facts); err != nil {
+			return journal.Fingerprint{}, err
+		}
+		now := &reading{s, facts, s.sumUp(facts)}
+		o.lastReading.Store(now)
+		return now.fingerprint, nil
 	}
+}
+
+// stillHolds reports whether nothing has changed since a reading. It does not list the triggers, which MariaDB would
+// have to parse one by one. They are as they were if no statement on a trigger was running then, none has begun since,
+// and no table was dropped or renamed.
+func (o *outbox) stillHolds(ctx context.Context, last *reading) (bool, error) {
+	if hasFact(last.facts, triggerStatementFact) {
+		return false, nil
+	}
+	facts, err := readFacts(ctx, o.db, last.subjects.statement(false))
+	if err != nil {
+		return false, err
+	}
+	return slices.Equal(facts, slices.DeleteFunc(slices.Clone(last.facts), func(f fact) bool { return f.kind == triggerFact })), nil
+}
+
+func hasFact(facts []fact, kind string) bool {
+	return slices.ContainsFunc(facts, func(f fact) bool { return f.kind == kind })
 }
 
 func (s *subjects) equal(other *subjects) bool {
@@ -61,13 +115,13 @@ func findSubjects(facts []fact, schemas []string) *subjects {
 	s := &subjects{schemas: slices.Clone(schemas)}
 	for _, f := range facts {
 		switch {
-		case f.kind == "server":
+		case f.kind == serverFact:
 			s.home = f.schema
 			s.flavor = flavorOf(f.name)
 			s.schemas = append(s.schemas, f.schema)
-		case f.kind == "foreign key":
+		case f.kind == cascadeFact:
 			s.schemas = append(s.schemas, f.name)
-		case f.kind == "trigger" && catalog.IsTriggerName(f.name):
+		case f.kind == triggerFact && catalog.IsTriggerName(f.name):
 			s.tables = append(s.tables, catalog.TableName{Schema: f.schema, Name: f.table})
 		}
 	}
@@ -77,10 +131,10 @@ func findSubjects(facts []fact, schemas []string) *subjects {
 	return s
 }
 
-// readFacts runs the fingerprint's statement, and sorts its rows. Without subjects it asks only about the server.
-func readFacts(ctx context.Context, db *sql.DB, s *subjects) (facts []fact, err error) {
+// readFacts runs the fingerprint's statement, and sorts its rows.
+func readFacts(ctx context.Context, db *sql.DB, statement string) (facts []fact, err error) {
 	var kind, schema, table, name, detail sql.NullString
-	err = sqlrun.ForEachRow(ctx, db, s.statement(), nil, []any{&kind, &schema, &table, &name, &detail}, func() error {
+	err = sqlrun.ForEachRow(ctx, db, statement, nil, []any{&kind, &schema, &table, &name, &detail}, func() error {
 		facts = append(facts, fact{kind.String, schema.String, table.String, name.String, detail.String})
 		return nil
 	})
@@ -100,20 +154,33 @@ func selectFacts(kind, schema, table, name, details, source string) string {
 	return `SELECT '` + kind + `', ` + strings.Join(columns, ", ") + ` FROM ` + source
 }
 
-// statement returns the fingerprint's statement. Times are read as numbers, because sessions differ in their zones.
-func (s *subjects) statement() string {
+// statement returns the fingerprint's statement. Without subjects it asks only about the server. Times are read as
+// numbers, because sessions differ in their zones.
+func (s *subjects) statement(withTriggers bool) string {
 	// A MariaDB server that has applied another's changes has a new gtid_slave_pos.
-	queries := []string{selectFacts("server", `DATABASE()`, `NULL`, product, `'applied' /*M! , @@gtid_slave_pos */`, `DUAL`)}
+	queries := []string{selectFacts(serverFact, `DATABASE()`, `NULL`, product, `'applied' /*M! , @@gtid_slave_pos */`, `DUAL`)}
 	if s == nil {
 		return queries[0]
 	}
+	if s.isMariaDB {
+		// These come first and in this order, so that a statement that is counted and no longer runs has had its effect.
+		queries = append(queries,
+			selectFacts(triggerCountFact, `NULL`, `NULL`, `variable_name`, `IF(variable_name = 'Uptime', UNIX_TIMESTAMP() - variable_value, variable_value)`,
+				`information_schema.global_status WHERE variable_name IN ('Com_create_trigger', 'Com_drop_trigger', 'Uptime')`),
+			selectFacts(triggerStatementFact, `NULL`, `NULL`, `NULL`, `id`,
+				`information_schema.processlist WHERE info LIKE '%trigger%' AND info NOT LIKE 'SELECT %'`))
+	}
 	queries = append(queries,
-		selectFacts("replica", `NULL`, `NULL`, `NULL`, `1`, `DUAL WHERE `+isReplica),
-		selectFacts("storage", `NULL`, `NULL`, `name`, `table_id /*!80029 , total_row_versions */`, innodbTables+s.storageFilter()),
-		selectFacts("privilege", `NULL`, `NULL`, `grantee`, `privilege_type`, `information_schema.user_privileges WHERE privilege_type <> 'USAGE'`),
-		selectFacts("privilege", `NULL`, `NULL`, `grantee`, `role_name`, `information_schema.applicable_roles`))
+		selectFacts(replicaFact, `NULL`, `NULL`, `NULL`, `1`, `DUAL WHERE `+isReplica),
+		selectFacts(storageFact, `NULL`, `NULL`, `name`, `table_id /*!80029 , total_row_versions */`, innodbTables+s.storageFilter()),
+		selectFacts(privilegeFact, `NULL`, `NULL`, `grantee`, `privilege_type`, `information_schema.user_privileges WHERE privilege_type <> 'USAGE'`),
+		selectFacts(privilegeFact, `NULL`, `NULL`, `grantee`, `role_name`, `information_schema.applicable_roles`))
 	for _, schema := range s.schemas {
 		queries = append(queries, s.schemaQueries(schema)...)
+		if withTriggers {
+			queries = append(queries, selectFacts(triggerFact, textLiteral(schema), `event_object_table`, `trigger_name`, `UNIX_TIMESTAMP(created)`,
+				`information_schema.triggers WHERE event_object_schema = `+textLiteral(schema)))
+		}
 	}
 	return strings.Join(queries, "\nUNION ALL ")
 }
@@ -121,15 +188,13 @@ func (s *subjects) statement() string {
 func (s *subjects) schemaQueries(schema string) []string {
 	name := textLiteral(schema)
 	queries := []string{
-		selectFacts("trigger", name, `event_object_table`, `trigger_name`, `UNIX_TIMESTAMP(created)`,
-			`information_schema.triggers WHERE event_object_schema = `+name),
-		selectFacts("view", name, `NULL`, `table_name`, `SHA2(view_definition, 256), definer, security_type`,
+		selectFacts(viewFact, name, `NULL`, `table_name`, `SHA2(view_definition, 256), definer, security_type`,
 			`information_schema.views WHERE table_schema = `+name),
-		selectFacts("routine", name, `NULL`, `routine_name`, `UNIX_TIMESTAMP(last_altered), SHA2(routine_definition, 256)`,
+		selectFacts(routineFact, name, `NULL`, `routine_name`, `UNIX_TIMESTAMP(last_altered), SHA2(routine_definition, 256)`,
 			`information_schema.routines WHERE routine_schema = `+name+` AND (routine_type = 'FUNCTION' OR routine_name = '`+writeProcedure+`')`),
-		selectFacts("privilege", name, `NULL`, `grantee`, `privilege_type`, `information_schema.schema_privileges WHERE `+name+` LIKE table_schema`),
-		selectFacts("privilege", name, `table_name`, `grantee`, `privilege_type`, `information_schema.table_privileges WHERE table_schema = `+name),
-		selectFacts("privilege", name, `table_name`, `grantee`, `privilege_type, column_name`,
+		selectFacts(privilegeFact, name, `NULL`, `grantee`, `privilege_type`, `information_schema.schema_privileges WHERE `+name+` LIKE table_schema`),
+		selectFacts(privilegeFact, name, `table_name`, `grantee`, `privilege_type`, `information_schema.table_privileges WHERE table_schema = `+name),
+		selectFacts(privilegeFact, name, `table_name`, `grantee`, `privilege_type, column_name`,
 			`information_schema.column_privileges WHERE table_schema = `+name),
 	}
 	var tables []string
@@ -144,15 +209,15 @@ func (s *subjects) schemaQueries(schema string) []string {
 	watched := ` = ` + name + ` AND table_name IN (` + textList(tables) + `)`
 	queries = append(queries,
 		// The column privileges shows what the user may do by its roles too.
-		selectFacts("column", name, `table_name`, `column_name`,
+		selectFacts(columnFact, name, `table_name`, `column_name`,
 			`ordinal_position, column_type, column_default, collation_name, extra, generation_expression, privileges LIKE '%select%'`,
 			`information_schema.columns WHERE table_schema`+watched),
-		selectFacts("foreign key", name, `table_name`, `unique_constraint_schema`, `constraint_name, referenced_table_name, delete_rule, update_rule`,
+		selectFacts(cascadeFact, name, `table_name`, `unique_constraint_schema`, `constraint_name, referenced_table_name, delete_rule, update_rule`,
 			`information_schema.referential_constraints WHERE constraint_schema`+watched+
 				` AND NOT (delete_rule IN ('RESTRICT', 'NO ACTION') AND update_rule IN ('RESTRICT', 'NO ACTION'))`))
 	if s.isMariaDB {
 		// A column that is dropped and added again leaves no other trace. On MySQL it raises total_row_versions.
-		queries = append(queries, selectFacts("altered", name, `table_name`, `NULL`, `UNIX_TIMESTAMP(create_time)`,
+		queries = append(queries, selectFacts(alteredFact, name, `table_name`, `NULL`, `UNIX_TIMESTAMP(create_time)`,
 			`information_schema.tables WHERE table_schema`+watched))
 	}
 	return queries
@@ -166,18 +231,15 @@ func (s *subjects) storageFilter() string {
 	return ` WHERE LOWER(SUBSTRING_INDEX(name, '/', 1)) IN (` + strings.ToLower(textList(s.schemas)) + `)`
 }
 
-// sumUp returns the fingerprint of facts. It fails if they show that the log misses changes.
-func (o *outbox) sumUp(ctx context.Context, s *subjects, facts []fact) (journal.Fingerprint, error) {
-	if err := o.checkFacts(ctx, s, facts); err != nil {
-		return journal.Fingerprint{}, err
-	}
+// sumUp returns the fingerprint of facts.
+func (s *subjects) sumUp(facts []fact) journal.Fingerprint {
 	ids := storageIDs(facts)
 	isSubject := map[catalog.TableName]bool{}
 	for _, t := range s.tables {
 		isSubject[t] = true
 	}
 	for _, f := range facts {
-		if f.kind == "view" {
+		if f.kind == viewFact {
 			isSubject[catalog.TableName{Schema: f.schema, Name: f.name}] = true
 		}
 	}
@@ -190,16 +252,16 @@ func (o *outbox) sumUp(ctx context.Context, s *subjects, facts []fact) (journal.
 	for _, f := range facts {
 		t := catalog.TableName{Schema: f.schema, Name: f.table}
 		switch {
-		case f.kind == "server", f.kind == "routine" && f.name == writeProcedure:
+		case f.kind == serverFact, f.kind == routineFact && f.name == writeProcedure:
 			server = append(server, f.detail)
-		case f.kind == "replica":
-		case f.kind == "storage":
+		case f.kind == replicaFact, f.kind == triggerCountFact, f.kind == triggerStatementFact:
+		case f.kind == storageFact:
 			if !strings.Contains(f.name, "/#sql") {
 				rest = append(rest, f.name)
 			}
-		case f.kind == "altered":
+		case f.kind == alteredFact:
 			altered[t] = f.detail
-		case f.kind == "trigger" && catalog.IsTriggerName(f.name):
+		case f.kind == triggerFact && catalog.IsTriggerName(f.name):
 			triggers[t] = append(triggers[t], f.name, f.detail)
 		case f.table != "" && !isSubject[t]:
 			rest = append(rest, f.kind, f.schema, f.table, f.name, f.detail)
@@ -224,20 +286,17 @@ func (o *outbox) sumUp(ctx context.Context, s *subjects, facts []fact) (journal.
 			Triggers: catalog.Digest(triggers[t]...),
 		}
 	}
-	return result, nil
+	return result
 }
 
 // checkFacts fails if the server has become a replica, if its storage cannot be seen, or if the triggers cannot write.
 func (o *outbox) checkFacts(ctx context.Context, s *subjects, facts []fact) error {
-	has := func(kind string) bool {
-		return slices.ContainsFunc(facts, func(f fact) bool { return f.kind == kind })
-	}
-	if has("replica") && !o.knownServer().isCluster || !has("storage") {
+	if hasFact(facts, replicaFact) && !o.knownServer().isCluster || !hasFact(facts, storageFact) {
 		if err := (Dialect{}).CheckServer(ctx, o.db); err != nil {
 			return err
 		}
 	}
-	isProcedure := func(f fact) bool { return f.kind == "routine" && f.schema == s.home && f.name == writeProcedure }
+	isProcedure := func(f fact) bool { return f.kind == routineFact && f.schema == s.home && f.name == writeProcedure }
 	if s.isMariaDB && !slices.ContainsFunc(facts, isProcedure) {
 		return fmt.Errorf("procedure %s is missing, or the user lacks the EXECUTE privilege on it: %w", writeProcedure, catalog.ErrNotInstalled)
 	}
@@ -253,7 +312,7 @@ type tableIDs struct {
 func storageIDs(facts []fact) tableIDs {
 	ids := tableIDs{byKey: map[string][]string{}}
 	for _, f := range facts {
-		if f.kind != "storage" {
+		if f.kind != storageFact {
 			continue
 		}
 		schema, table, _ := strings.Cut(f.name, "/")

@@ -22,9 +22,9 @@ type outbox struct {
 	catalogs  *catalog.Source
 	numbering sqlrun.Mutex // keeps this process's own calls from competing for a head
 
-	look     atomic.Pointer[sql.Stmt] // the usual statement of Look, once it is prepared
-	subjects atomic.Pointer[subjects] // those of the last fingerprint
-	isSlow   atomic.Bool              // a look had to pass many rows that it could not see
+	look        atomic.Pointer[sql.Stmt] // the usual statement of Look, once it is prepared
+	lastReading atomic.Pointer[reading]  // of the fingerprint
+	isSlow      atomic.Bool              // a look had to pass many rows that it could not see
 
 	mu         sync.Mutex
 	server     server    // as it was last seen
