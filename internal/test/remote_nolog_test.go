@@ -143,7 +143,7 @@ func TestRemoteWithoutALogHoldsWritesEverywhereWithinMaxLag(t *testing.T) {
 					require.NoError(t, write(writer, written))
 					time.Sleep(fleetMaxLag - 1)
 					assert.Equal(t, "old", fetch("new"), "it is cached until then")
-					time.Sleep(1)
+					time.Sleep(time.Nanosecond)
 					assert.Equal(t, "new", fetch("new"))
 				})
 			})
