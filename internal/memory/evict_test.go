@@ -44,7 +44,8 @@ func TestObsoleteNodesGoBeforeLiveOnes(t *testing.T) {
 					live += r.present(id, id+1)
 				}
 			}
-			assert.GreaterOrEqual(t, live, filled*99/100)
+			// The sweep stops searching once obsolete nodes are about one in fifty: see obsoleteGap.
+			assert.GreaterOrEqual(t, live, filled*49/50)
 		})
 	}
 }
