@@ -231,7 +231,7 @@ func scribble(v reflect.Value, inField bool) {
 
 func isOwn(target reflect.Type, inField bool) bool {
 	opaque := target.Kind() == reflect.Struct && !slices.ContainsFunc(reflect.VisibleFields(target), reflect.StructField.IsExported)
-	return !opaque && !(inField && holdsMapOrInterface(target))
+	return !opaque && (!inField || !holdsMapOrInterface(target))
 }
 
 func holdsMapOrInterface(t reflect.Type) bool {

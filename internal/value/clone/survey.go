@@ -196,7 +196,7 @@ func pop[T any](stack *[]T) T {
 // hasContents reports whether anything in p is to be visited.
 func (p part) hasContents() bool {
 	if p.length == wholeMap {
-		return p.plan.active && !(p.plan.key.flat && p.plan.elem.flat)
+		return p.plan.active && (!p.plan.key.flat || !p.plan.elem.flat)
 	}
 	return p.plan != nil && !p.plan.flat
 }
