@@ -92,6 +92,7 @@ func (a *application) stats() gencache.CacheStats { return a.store.Stats().Cache
 func TestReadsOfADatabaseAreLinearizableWithoutSync(t *testing.T) {
 	const rounds, calls = 6, 50
 	databases.Each(t, func(t *testing.T, d *databases.Database) {
+		t.Parallel()
 		d.Exec(t, `CREATE TABLE registers (id integer PRIMARY KEY, v bigint NOT NULL)`, `INSERT INTO registers VALUES (0, 0), (1, 0)`)
 		client := redis.NewClient(&redis.Options{Addr: servers.Start(t, servers.Redis).Addr})
 		t.Cleanup(func() { assert.NoError(t, client.Close()) })
