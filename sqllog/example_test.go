@@ -17,8 +17,8 @@ func Example() {
 	check(err)
 
 	log, err := sqllog.New(db, sqllog.Postgres, sqllog.Options{Tables: []sqllog.Table{
-		{Name: "entries", By: []string{"id", "user_id"}},
-		{Name: "users", By: []string{"id"}, Ignore: []string{"last_login_at"}},
+		{Name: "entries"},
+		{Name: "users"},
 	}})
 	check(err)
 	check(log.Install(ctx))
@@ -31,8 +31,7 @@ func Example() {
 	check(err)
 
 	n, err := counts.Fetch(ctx, gencache.NewKey(user), func(ctx context.Context) (n int, err error) {
-		theirs := log.Rows(ctx, "entries", "user_id", user) // optional
-		err = app.QueryRowContext(theirs, `SELECT count(*) FROM entries WHERE user_id = $1`, user).Scan(&n)
+		err = app.QueryRowContext(ctx, `SELECT count(*) FROM entries WHERE user_id = $1`, user).Scan(&n)
 		return n, err
 	})
 	fmt.Println(n, err)

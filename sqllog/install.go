@@ -10,12 +10,15 @@ import "context"
 // that it holds up other writers only briefly, and after five seconds it returns an error that names the table. Until
 // a later call succeeds, queries on that table are not cached.
 //
+// A query that may read a new column is not cached until Install has made the triggers compare that column. Install
+// also migrates an earlier format in place, while the processes that use it are running.
+//
 // Install never takes away what another build needs: see [Log.Prune].
 func (l *Log) Install(ctx context.Context) error { return l.parts().Installer.Install(ctx) }
 
 // Prune is [Log.Install] for when no other build is running any longer. It also removes the triggers of tables and By
-// columns that are not in this log's options, which cost writers time. A build that still runs stays
-// correct, and caches less.
+// columns that are not in this log's options, which cost writers time. A build that still runs stays correct, and
+// caches less.
 func (l *Log) Prune(ctx context.Context) error { return l.parts().Installer.Prune(ctx) }
 
 // Check returns an error that says what is missing, unless the database has all that this log needs. It changes no
@@ -31,5 +34,6 @@ func (l *Log) Check(ctx context.Context) error { return l.parts().Installer.Chec
 func (l *Log) Script(ctx context.Context) (string, error) { return l.parts().Installer.Script(ctx) }
 
 // Uninstall removes the triggers of every build, and then the log's tables. Stores that still follow the log can no
-// longer read it, so they stop serving their entries after [gencache.Config.MaxLag].
+// longer read it, so they stop serving tracked values at once, and the others that need a log
+// after [gencache.Config.MaxLag].
 func (l *Log) Uninstall(ctx context.Context) error { return l.parts().Installer.Uninstall(ctx) }

@@ -90,8 +90,9 @@ var _ gencache.Log = (*Log)(nil)
 // New returns a log on db, which must be a pool on the primary. It makes no query: [Log.Install] and [Log.Check] report
 // names that the database does not know.
 //
-// The log's tables are in db's current schema. Give it a pool that the application's queries cannot exhaust. For
-// SQLite, use a file in WAL mode, and a busy timeout on every connection.
+// The log's tables are in db's current schema. On PostgreSQL they are in one of their own, such as gencache_public,
+// if the role may create it. Give the log a pool that the application's queries cannot exhaust. For SQLite, use a file
+// in WAL mode, and a busy timeout on every connection.
 func New(db *sql.DB, d Dialect, o Options) (*Log, error) {
 	if db == nil {
 		return nil, errors.New("sqllog: the database is nil")
