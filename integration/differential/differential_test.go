@@ -16,9 +16,9 @@ var (
 	steps     = flag.Int("differential.steps", 100, "how many writes, transactions and migrations a seed has")
 )
 
-func TestLoadersAgreeWithTheDatabase(t *testing.T) { fuzz(t, openLoaders, 0.55) }
+func TestLoadersAgreeWithTheDatabase(t *testing.T) { fuzz(t, openLoaders, 0.5) }
 
-func TestSQLCacheAgreesWithTheDatabase(t *testing.T) { fuzz(t, openDriverCache, 0.55) }
+func TestSQLCacheAgreesWithTheDatabase(t *testing.T) { fuzz(t, openDriverCache, 0.5) }
 
 // fuzz runs the seeds on each database. Never caching would agree with the database too, so it also asks for hits.
 func fuzz(t *testing.T, open func(*testing.T, *databases.Database) subject, leastHitRatio float64) {

@@ -18,22 +18,24 @@ import (
 // other's locks, so they must not share a file.
 type sqliteFile struct {
 	*databases.Database
-	t      *testing.T
+	t      testing.TB
 	driver string
 }
+
+var sqliteDrivers = []struct{ name, registeredAs string }{{"modernc", "sqlite"}, {"mattn", "sqlite3"}}
 
 // eachSQLiteDriver runs a test in parallel on a new file for each driver.
 func eachSQLiteDriver(t *testing.T, test func(*testing.T, *sqliteFile)) {
 	t.Parallel()
-	for name, driver := range map[string]string{"modernc": "sqlite", "mattn": "sqlite3"} {
-		t.Run("SQLite/"+name, func(t *testing.T) {
+	for _, driver := range sqliteDrivers {
+		t.Run("SQLite/"+driver.name, func(t *testing.T) {
 			t.Parallel()
-			test(t, newSQLiteFile(t, driver))
+			test(t, newSQLiteFile(t, driver.registeredAs))
 		})
 	}
 }
 
-func newSQLiteFile(t *testing.T, driver string) *sqliteFile {
+func newSQLiteFile(t testing.TB, driver string) *sqliteFile {
 	file := filepath.Join(t.TempDir(), "test.db")
 	dsn := "file:" + (&url.URL{Path: file}).EscapedPath() +
 		"?_pragma=busy_timeout(30000)&_pragma=journal_mode(wal)&_pragma=synchronous(0)&_pragma=foreign_keys(1)"
@@ -73,7 +75,7 @@ func (f *sqliteFile) start(names ...string) *process {
 
 func (f *sqliteFile) follow(log *sqllog.Log, config gencache.Config) *process {
 	f.t.Helper()
-	p := followWith(f.t, f.Database, log, config)
+	p := followWith(f.t.(*testing.T), f.Database, log, config)
 	p.app = f.tracked(log, f.DSN)
 	return p
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
@@ -235,6 +237,40 @@ func TestSQLiteSeesAChangeThatLeavesTheSchemaAsItWas(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSQLiteProcessesStayFreshWhileTheSchemaKeepsChanging(t *testing.T) {
+	eachSQLiteDriver(t, func(t *testing.T, f *sqliteFile) {
+		const query = `SELECT seen FROM notes WHERE id = 1`
+		reads := []*read{f.startNotes().query(query), f.start("notes").query(query)}
+		var churn sync.WaitGroup
+		defer churn.Wait()
+		done := make(chan struct{})
+		churn.Go(func() {
+			defer close(done)
+			for i := range 30 {
+				statement := []string{`CREATE TABLE scratch (n)`, `CREATE INDEX by_seen ON notes (seen)`, `VACUUM`, `DROP TABLE scratch`, `DROP INDEX by_seen`}[i%5]
+				_, err := f.DB.Exec(statement)
+				assert.NoError(t, err, statement)
+				if i%3 == 0 {
+					assert.NoError(t, reads[0].store.Touch(t.Context(), "tag"))
+				}
+			}
+		})
+		for n := 1; ; n++ {
+			f.Exec(t, fmt.Sprint(`UPDATE notes SET seen = `, n))
+			for _, r := range reads {
+				require.Equal(t, fmt.Sprint(n), r.fetch().value)
+			}
+			select {
+			case <-done:
+				reads[0].is(fmt.Sprint(n))
+				reads[1].is(fmt.Sprint(n))
+				return
+			default:
+			}
+		}
+	})
 }
 
 func TestSQLiteDumpLoadsIntoANewFileWithItsTriggers(t *testing.T) {

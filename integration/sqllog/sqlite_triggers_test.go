@@ -197,7 +197,7 @@ func TestSQLiteWatchesAVeryWideTable(t *testing.T) {
 
 func TestSQLiteWatchesTablesAndColumnsWithItsOwnWordsForNames(t *testing.T) {
 	eachSQLiteDriver(t, func(t *testing.T, f *sqliteFile) {
-		f.Exec(t, `CREATE TABLE old (id integer PRIMARY KEY, record text UNIQUE, rowid int)`,
+		f.Exec(t, `CREATE TABLE old (id integer PRIMARY KEY, record text UNIQUE, rowid int) WITHOUT ROWID`,
 			`CREATE TABLE new (id integer PRIMARY KEY, record text UNIQUE, rowid int, _rowid_ int, oid int)`)
 		p := f.start("old", "new")
 		for _, table := range []string{"old", "new"} {

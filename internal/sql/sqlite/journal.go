@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -54,7 +55,9 @@ func (Dialect) NewStorage(env journal.Env) journal.Storage {
 }
 
 // checkQuery gives the state in its first row, and then the changes that follow a position, or else the oldest ones.
-const checkQuery = `SELECT
+// Their limit is part of the text, because SQLite compiles a statement again whenever the argument of a LIMIT is set.
+func checkQuery(limit int) string {
+	return `SELECT
 	coalesce((SELECT max(seq) FROM gencache_log), 0),
 	coalesce((SELECT nonce FROM gencache_log ORDER BY seq DESC LIMIT 1), 0),
 	NULL,
@@ -66,7 +69,8 @@ const checkQuery = `SELECT
 UNION ALL SELECT * FROM (
 	SELECT seq, nonce, scope, typeof(scope) = 'text', 0, NULL, NULL, 0 FROM gencache_log
 	WHERE seq > iif(?2 = (SELECT nonce FROM gencache_log WHERE seq = 0) AND ?3 <= (SELECT max(seq) FROM gencache_log), ?3, 0)
-	ORDER BY seq LIMIT ?4)`
+	ORDER BY seq LIMIT ` + strconv.Itoa(limit) + `)`
+}
 
 // Check implements [journal.Storage].
 func (s *storage) Check(ctx context.Context, after touch.Position, _ string) (c touch.Check, err error) {
@@ -85,7 +89,7 @@ func (s *storage) tryCheck(ctx context.Context, after touch.Position) (c touch.C
 	if err != nil {
 		return c, false, err
 	}
-	st, c, err := s.look(after, journal.PageRecords, func(args ...any) (*sql.Rows, error) { return statement.QueryContext(ctx, args...) })
+	st, c, err := s.look(after, func(args ...any) (*sql.Rows, error) { return statement.QueryContext(ctx, args...) })
 	if err != nil {
 		return c, false, err
 	}
@@ -115,7 +119,7 @@ func (s *storage) prepare(ctx context.Context) (*sql.Stmt, error) {
 	if statement != nil {
 		return statement, nil
 	}
-	statement, err := s.DB.PrepareContext(ctx, checkQuery)
+	statement, err := s.DB.PrepareContext(ctx, checkQuery(journal.PageRecords))
 	if err != nil {
 		return nil, err
 	}
@@ -128,45 +132,54 @@ func (s *storage) prepare(ctx context.Context) (*sql.Stmt, error) {
 	return statement, nil
 }
 
-// look runs checkQuery, for limit changes at most.
-func (s *storage) look(after touch.Position, limit int, query func(args ...any) (*sql.Rows, error)) (st state, c touch.Check, err error) {
+// look reads the result of checkQuery, which query runs.
+func (s *storage) look(after touch.Position, query func(args ...any) (*sql.Rows, error)) (st state, c touch.Check, err error) {
 	s.mu.Lock()
 	st.known = s.known
 	s.mu.Unlock()
-	rows, err := query(int64(st.known.Seq), int64(after.Epoch), int64(after.Seq), limit)
+	rows, err := query(int64(st.known.Seq), int64(after.Epoch), int64(after.Seq))
 	if err != nil {
 		return st, c, err
 	}
 	defer rows.Close()
 
-	var scope []byte
-	var isRecord bool
-	if rows.Next() {
-		err = rows.Scan(&st.head.Seq, &st.head.nonce, &scope, &isRecord, &st.head.Epoch, &st.knownNonce, &st.storedVersion, &st.schemaVersion)
+	if !rows.Next() {
+		return st, c, cmp.Or(rows.Err(), sql.ErrNoRows)
 	}
+	var unused any
+	err = rows.Scan(&st.head.Seq, &st.head.nonce, &unused, &unused, &st.head.Epoch, &st.knownNonce, &st.storedVersion, &st.schemaVersion)
 	c.From = st.head.Position
 	c.Head = st.head.Position
+	if err == nil && c.Head != after {
+		err = readChanges(rows, &c)
+	}
+	return st, c, err
+}
+
+// readChanges fills c with a page of the rows that follow the first of checkQuery.
+func readChanges(rows *sql.Rows, c *touch.Check) error {
 	var seq uint64
 	var nonce int64
+	var scope string
+	var isRecord bool
 	var unused any
-	for size := 0; err == nil && size < journal.PageBytes && rows.Next(); size += len(scope) {
-		err = rows.Scan(&seq, &nonce, &scope, &isRecord, &unused, &unused, &unused, &unused)
+	for size := 0; size < journal.PageBytes && rows.Next(); size += len(scope) {
+		if err := rows.Scan(&seq, &nonce, &scope, &isRecord, &unused, &unused, &unused, &unused); err != nil {
+			return err
+		}
 		if len(c.Numbered) == 0 {
 			c.From.Seq = seq - 1
 		}
-		if seq != c.From.Seq+uint64(len(c.Numbered))+1 {
-			break // rows were deleted by hand; the next check starts after the gap, and so shows it
-		}
-		if isRecord {
-			c.Numbered = append(c.Numbered, touch.Change{Scopes: journal.ParseRecord(string(scope))})
-		} else {
-			c.Numbered = append(c.Numbered, scopeChange(nonce, string(scope)))
+		switch {
+		case seq != c.From.Seq+uint64(len(c.Numbered))+1:
+			return nil // rows were deleted by hand; the next check starts after the gap, and so shows it
+		case isRecord:
+			c.Numbered = append(c.Numbered, touch.Change{Scopes: journal.ParseRecord(scope)})
+		default:
+			c.Numbered = append(c.Numbered, scopeChange(nonce, scope))
 		}
 	}
-	if err == nil {
-		err = rows.Err()
-	}
-	return st, c, err
+	return rows.Err()
 }
 
 // scopeChange returns the change of a row that has one scope. The row of a schema version has that for its nonce, so it
@@ -317,7 +330,7 @@ func insertScopes(ctx context.Context, q sqlrun.Querier, scopes ...string) error
 }
 
 func (s *storage) readState(ctx context.Context, q sqlrun.Querier) (state, error) {
-	st, _, err := s.look(touch.Position{}, 0, func(args ...any) (*sql.Rows, error) { return q.QueryContext(ctx, checkQuery, args...) })
+	st, _, err := s.look(touch.Position{}, func(args ...any) (*sql.Rows, error) { return q.QueryContext(ctx, checkQuery(0), args...) })
 	return st, err
 }
 
