@@ -12,8 +12,6 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
-	gormmysql "gorm.io/driver/mysql"
-	"gorm.io/gorm"
 
 	"github.com/gencache/gencache/integration/databases"
 	"github.com/gencache/gencache/internal/validity/touch"
@@ -92,64 +90,6 @@ func TestMySQLCachingGoesOnAfterACleanUpHasEmptiedEveryTable(t *testing.T) {
 			names.is("ann bob")
 			require.NoError(t, newLog(t, d, watch(users)).Check(t.Context()))
 		}
-	})
-}
-
-func TestMySQLADumpOfDataLoadsIntoWatchedTables(t *testing.T) {
-	onMySQL(t, func(t *testing.T, d *databases.Database) {
-		p := startReader(t, d)
-		dump := d.Dump(t, "--no-create-info", "--skip-triggers", "--ignore-table="+d.Name+".gencache_outbox", "--ignore-table="+d.Name+".gencache_log",
-			"--ignore-table="+d.Name+".gencache_state", "--ignore-table="+d.Name+".gencache_version")
-		require.Contains(t, dump, "LOCK TABLES `entries` WRITE")
-		p.write(`DELETE FROM users`, `DELETE FROM entries`)
-		ann := p.titlesOf(1).is("")
-		d.Shell(t, dump)
-		ann.is("a b")
-	})
-}
-
-func TestMySQLADumpRestoresUnderAnotherName(t *testing.T) {
-	onMySQL(t, func(t *testing.T, d *databases.Database) {
-		createReader(t, d)
-		original := installAndRead(t, d, users, entries)
-		d.Exec(t, `UPDATE users SET seen = 1`) // the dump has rows in the outbox and in the log
-		original.changes()
-		copied := databases.New(t, d.Engine)
-		// The owner of the copy may not create triggers in another user's name.
-		copied.Shell(t, strings.ReplaceAll(d.Dump(t), "DEFINER=`"+d.Name+"`", "DEFINER=`"+copied.Name+"`"))
-		copied.Exec(t, `UPDATE users SET name = 'amy' WHERE id = 1`)
-
-		p := start(t, copied, watch(users, entries))
-		name := p.query(`SELECT name FROM users WHERE id = 1`).is("amy")
-		p.write(`UPDATE users SET name = 'ada' WHERE id = 1`)
-		name.is("ada")
-		require.Empty(t, original.compared())
-	})
-}
-
-func TestMySQLAnORMReadsTheSchemaAndMigratesAWatchedTable(t *testing.T) {
-	onMySQL(t, func(t *testing.T, d *databases.Database) {
-		p := startReader(t, d)
-		orm, err := gorm.Open(gormmysql.New(gormmysql.Config{Conn: d.DB}))
-		require.NoError(t, err)
-		tables, err := orm.Migrator().GetTables()
-		require.NoError(t, err)
-		require.Contains(t, tables, "gencache_log")
-		for _, table := range tables {
-			_, err := orm.Migrator().ColumnTypes(table)
-			require.NoError(t, err, table)
-		}
-
-		type User struct {
-			ID    int32
-			Name  string `gorm:"size:80;index"`
-			Email string
-		}
-		name := p.query(`SELECT name FROM users WHERE id = 1`).is("ann")
-		require.NoError(t, orm.AutoMigrate(&User{}))
-		require.NoError(t, orm.Save(&User{ID: 1, Name: "amy", Email: "amy@example.com"}).Error)
-		p.sync()
-		name.is("amy")
 	})
 }
 

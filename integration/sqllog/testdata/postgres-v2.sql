@@ -297,6 +297,12 @@ RETURN QUERY WITH RECURSIVE links(source, target) AS (
 	JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
 	JOIN pg_class t ON t.oid = d.refobjid
 	WHERE r.oid >= 16384 AND d.objid >= 16384 AND v.relpersistence <> 't'
+	UNION
+	SELECT t.relnamespace, coalesce(f.pronamespace, c.relnamespace)
+	FROM pg_policy p JOIN pg_class t ON t.oid = p.polrelid
+	JOIN pg_depend d ON d.classid = 'pg_policy'::regclass AND d.objid = p.oid AND d.refobjid >= 16384
+	LEFT JOIN pg_proc f ON d.refclassid = 'pg_proc'::regclass AND f.oid = d.refobjid
+	LEFT JOIN pg_class c ON d.refclassid = 'pg_class'::regclass AND c.oid = d.refobjid
 ), reached(oid) AS (
 	SELECT oid FROM pg_namespace
 	WHERE nspname = ANY (current_schemas(false)) OR lower(nspname) IN (SELECT lower(json_array_elements_text($1::text::json)))
