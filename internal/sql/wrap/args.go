@@ -58,13 +58,15 @@ func (c *conn) convert(args []driver.NamedValue) ([]driver.NamedValue, error) {
 	return converted, nil
 }
 
+const pgxPackage = "github.com/jackc/pgx/v5"
+
 // splitOptions takes pgx's options, its named arguments among them, from the front of args. If one rewrites the text,
 // nothing is known of the statement. The types are told by their package, because this module does not import pgx.
 func (c *conn) splitOptions(st *session.Statement, args []driver.NamedValue) (_ *session.Statement, options []any, rest []driver.NamedValue) {
 	for rest = args; len(rest) > 0 && !driver.IsValue(rest[0].Value); rest = rest[1:] {
 		option := rest[0].Value
 		t := reflect.TypeOf(option)
-		isPgx := t.PkgPath() == "github.com/jackc/pgx/v5"
+		isPgx := t.PkgPath() == pgxPackage
 		isNamedArgs := isPgx && t.Kind() == reflect.Map
 		if !isNamedArgs && t.NumMethod() > 0 && reflect.ValueOf(option).MethodByName("RewriteQuery").IsValid() {
 			return c.connector.Pool.Unknown(), nil, nil

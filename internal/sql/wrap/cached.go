@@ -76,6 +76,15 @@ func describe(inner driver.Rows) (columns []Column, err error) {
 	return columns, err
 }
 
+// describedRows are rows that can say all about their columns.
+type describedRows interface {
+	driver.RowsColumnTypeScanType
+	driver.RowsColumnTypeDatabaseTypeName
+	driver.RowsColumnTypeLength
+	driver.RowsColumnTypeNullable
+	driver.RowsColumnTypePrecisionScale
+}
+
 // cachedRows are one caller's view of a result.
 type cachedRows struct {
 	result *querycache.Result[Column]

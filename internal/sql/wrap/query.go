@@ -41,16 +41,16 @@ func (q *query) run(ctx context.Context) (driver.Rows, error) {
 	case answer.Result == nil:
 		return q.send(ctx)
 	case answer.Partial:
-		return &partialRows{
+		return c.withScanner(ctx, &partialRows{
 			cachedRows: cachedRows{result: answer.Result},
 			answer:     answer,
 			rest:       rows{inner: q.rows},
 			drains:     c.connector.Pool.Syntax() != sqltext.SQLite,
-		}, nil
+		}), nil
 	case answer.Hit && c.connector.Pool.Syntax() == sqltext.MySQL:
 		c.lastHit = q
 	}
-	return &cachedRows{result: answer.Result, err: answer.Err}, nil
+	return c.withScanner(ctx, &cachedRows{result: answer.Result, err: answer.Err}), nil
 }
 
 // ownsArgs reports whether the query may be kept after its call, because the caller can change none of its arguments.
@@ -95,7 +95,7 @@ func (q *query) send(ctx context.Context) (_ driver.Rows, err error) {
 		c.session.Finish(r.run, true)
 		return r.inner, nil
 	}
-	return r, nil
+	return r.withScanner(), nil
 }
 
 // Open implements [querycache.Source].
