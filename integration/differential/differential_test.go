@@ -14,6 +14,7 @@ var (
 	firstSeed = flag.Uint64("differential.seed", 1, "the first seed")
 	seeds     = flag.Uint64("differential.seeds", 2, "how many seeds to run on each database; each has a schema of its own")
 	steps     = flag.Int("differential.steps", 100, "how many writes, transactions and migrations a seed has")
+	match     = flag.String("differential.match", "", "a regular expression; only queries that match it are asked, to try one rule harder")
 )
 
 func TestLoadersAgreeWithTheDatabase(t *testing.T) { fuzz(t, openLoaders, 0.5) }

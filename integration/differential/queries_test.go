@@ -39,7 +39,7 @@ var queryRules = grammar{
 		`[mysql mariadb sqlite] {key} = 1 = 0`, `[sqlite] {key} = 1 IN (0)`, `[sqlite] {key} = 1 NOT NULL`, `[sqlite] {key} = 0 || 1`,
 		`[mysql mariadb] {proof} AND {test} || {test}`, `[mysql mariadb] {test} || {test} AND {proof}`,
 		`[mysql mariadb] {proof} AND {test} XOR {test}`, `[mysql mariadb] {test} XOR {test} AND {proof}`,
-		`[mysql mariadb] {key} <=> NULL`, `[mysql mariadb] {key} = 1 --1`, `[mysql mariadb] {key} = 5 DIV 2`,
+		`[mysql mariadb] "x" = 0`, `[mysql mariadb] {key} <=> NULL`, `[mysql mariadb] {key} = 1 --1`, `[mysql mariadb] {key} = 5 DIV 2`,
 		`[pg] {key} <> ANY({? ints})`, `[pg] {key} = ALL({? ints})`, `[pg] {key} = ANY(ARRAY[1, {number}])`, `[pg] {key} = 1.4::integer + 1`,
 		`({key}, {number}) <> (1, 1)`, `{test} /* AND {key} = 1 */`, `'' <> ' AND {key} = 1 AND '`,
 

@@ -99,11 +99,17 @@ func (r *run) play(steps int) {
 
 func (r *run) renewQueries() {
 	r.queries = r.queries[max(len(r.queries)+queriesPerStep-liveQueries, 0):]
-	for len(r.queries) < liveQueries {
-		if r.made%12 == 0 {
-			r.add(&query{statement: r.statement(`{batch}`), isBatch: true})
+	wanted := regexp.MustCompile(*match)
+	for turn := r.made; len(r.queries) < liveQueries; turn++ {
+		require.Less(r.t, turn-r.made, 1_000_000, "no query matches -differential.match")
+		q := &query{isBatch: turn%12 == 0}
+		if q.isBatch {
+			q.statement = r.statement(`{batch}`)
 		} else {
-			r.add(&query{statement: r.statement(`{query}`)})
+			q.statement = r.statement(`{query}`)
+		}
+		if wanted.MatchString(q.text) {
+			r.add(q)
 		}
 	}
 }
@@ -330,8 +336,8 @@ func (r *run) note(format string, args ...any) {
 func (r *run) fail(format string, args ...any) {
 	r.t.Helper()
 	r.t.Logf("the whole history:\n%s", strings.Join(r.history, "\n"))
-	r.t.Fatalf("%s\n\nto repeat: go test ./differential -run '%s' -differential.seed=%d -differential.seeds=1 -differential.steps=%d",
-		fmt.Sprintf(format, args...), r.t.Name(), r.seed, *steps)
+	r.t.Fatalf("%s\n\nto repeat: go test ./differential -run '%s' -differential.seed=%d -differential.seeds=1 -differential.steps=%d -differential.match=%q",
+		fmt.Sprintf(format, args...), r.t.Name(), r.seed, *steps, *match)
 }
 
 // rowsOf returns the rows of a query as sorted lines. They are nil only with an error.

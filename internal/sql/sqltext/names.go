@@ -33,6 +33,7 @@ type nameFinder struct {
 	visibleAt map[int]string // the WITH query that becomes visible at a closing parenthesis
 	visible   map[string]int // how many WITH queries of each name are visible now
 
+	aliases    map[string]bool // on MySQL, the names that follow AS, in lower case
 	wholeRows  map[string]bool // the aliases, in lower case, that may stand for a whole row
 	allColumns bool            // the query may read any column of any table
 }
@@ -55,6 +56,7 @@ func newNameFinder(s *source, function bool) *nameFinder {
 		definedAt: map[int]bool{},
 		visibleAt: map[int]string{},
 		visible:   map[string]int{},
+		aliases:   map[string]bool{},
 		wholeRows: map[string]bool{},
 	}
 }
@@ -71,6 +73,9 @@ func (f *nameFinder) run() (err error) {
 	f.findWords()
 	if f.syntax == Postgres {
 		f.findOperators()
+	}
+	for alias := range f.aliases {
+		f.Renames = f.Renames || f.Operands[alias]
 	}
 	for i, m := range f.Tables {
 		if f.allColumns || f.wholeRows[strings.ToLower(m.Alias)] {
@@ -311,10 +316,25 @@ func (f *nameFinder) name(i int, wantsTable bool) (next int) {
 	case f.syntax == Postgres && !f.tokens.At(next).Is("."):
 		f.wholeRows[strings.ToLower(name.Name)] = true
 	}
-	if f.syntax == MySQL && !parenthesis && !wantsTable && !f.standsAlone(i, next) {
-		f.Operands[strings.ToLower(name.Name)] = true
+	if f.syntax == MySQL && !wantsTable {
+		f.noteOperand(strings.ToLower(name.Name), i, next)
 	}
 	return next
+}
+
+// noteOperand notes the name from i to next, unless it or its call is a whole item of the outermost result or order.
+func (f *nameFinder) noteOperand(name string, i, next int) {
+	if f.tokens.At(next).Is("(") {
+		next = f.after(next)
+	}
+	previous := f.tokens.At(i - 1)
+	endsItem := next >= len(f.tokens) || f.tokens[next].Is(",", "as", "from", "asc", "desc", "limit", ";")
+	switch {
+	case previous.Is("as"):
+		f.aliases[name] = true
+	case len(f.levels) > 1 || !previous.Is("select", "distinct", "by", ",") || !endsItem:
+		f.Operands[name] = true
+	}
 }
 
 // mention notes the table whose name is the tokens from i to next.
@@ -348,12 +368,6 @@ func (f *nameFinder) isAlias(i int) bool {
 	previous := f.tokens.At(i - 1)
 	return previous.Is("as") || i == f.aliasAt ||
 		f.level().inFrom && previous.Is(")", "ordinality") && !f.followsTables(f.tokens[i]) && f.tokens.At(i+1).Is("(")
-}
-
-// standsAlone reports whether the tokens from i to next are a whole item of the outermost result, or of its order.
-func (f *nameFinder) standsAlone(i, next int) bool {
-	return len(f.levels) == 1 && f.tokens.At(i-1).Is("select", "distinct", "by", ",") &&
-		(next == len(f.tokens) || f.tokens[next].Is(",", "from", "asc", "desc", "limit", ";"))
 }
 
 // readsSequence reports whether the tokens from i to next start one of MariaDB's ways to read a sequence.

@@ -40,7 +40,7 @@ type Query struct {
 	Blocks []*Block // those of its SELECTs that are fully understood, each after the one around it
 
 	Words    map[string]bool // all that may be the name of a column, in lower case
-	Operands map[string]bool // on MySQL, those of them that stand anywhere but alone in the result or its order
+	Operands map[string]bool // on MySQL, the columns and functions that stand anywhere but alone in the result or its order
 	Renames  bool            // a column may be read under another's name, as in a UNION
 
 	Types map[string]bool // the targets of casts, in lower case

@@ -171,7 +171,8 @@ func (pl *planner) clockInTypes(q *sqltext.Query, at place) {
 			}
 		}
 	case sqltext.MySQL:
-		pl.usesTimeOfDay = pl.usesTimeOfDay || q.Types["time"] || callsAny(q, timeFunctions)
+		passedOn := q.Renames || at.within != "" || slices.ContainsFunc(timeFunctions, func(name string) bool { return q.Operands[name] })
+		pl.usesTimeOfDay = pl.usesTimeOfDay || q.Types["time"] || passedOn && callsAny(q, timeFunctions)
 		pl.usesDate = pl.usesDate || q.Types["date"] || q.Types["datetime"] || q.Types["timestamp"] || q.Types["year"] ||
 			callsAny(q, dateFunctions)
 	}
