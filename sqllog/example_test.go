@@ -10,7 +10,7 @@ import (
 	"github.com/gencache/gencache/sqllog"
 )
 
-// The program must import a driver. examples/triggers is one that runs as it is, on SQLite.
+// The program must import a driver.
 func Example() {
 	ctx, dsn, user := context.Background(), os.Getenv("DATABASE_URL"), 42
 	db, err := sql.Open("pgx", dsn)

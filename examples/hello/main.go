@@ -1,47 +1,48 @@
-// Hello is the README's program.
+// Hello is the README's program: the smallest one that caches its queries.
 package main
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
-	"log"
+	"os"
 
-	"github.com/gencache/gencache"
+	_ "modernc.org/sqlite"
+
+	"github.com/gencache/gencache/sqlcache"
 )
 
-type Post struct {
-	ID, Version int
-	Title       string
-}
-
-func (p Post) CacheKey() gencache.Key { return gencache.RecordKey("post", p.ID).Version(p.Version) }
-
-func render(_ context.Context, missing []Post, put func(Post, string)) error {
-	fmt.Println("loading", len(missing)) // your one query for all the misses goes here
-	for _, p := range missing {
-		put(p, "["+p.Title+"]")
-	}
-	return nil
-}
-
 func main() {
-	store, err := gencache.NewStore(gencache.Config{MaxBytes: 64 << 20})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer store.Close()
-	cards, err := gencache.New(store, "cards", gencache.Options[string]{})
-	if err != nil {
-		log.Fatal(err)
-	}
+	dir := must(os.MkdirTemp("", "hello"))
+	defer os.RemoveAll(dir)
+	dsn := dir + "/app.db?_pragma=journal_mode(wal)&_pragma=busy_timeout(5000)"
 
-	posts := []Post{{1, 1, "Hello"}, {2, 1, "Draft"}}
-	list := func() {
-		found, err := gencache.FetchMulti(context.Background(), cards, posts, Post.CacheKey, render)
-		fmt.Println(found.Values(), err)
+	db := must(sqlcache.Open("sqlite", dsn, sqlcache.Options{})) // in place of sql.Open
+	defer db.Close()
+	must(db.Exec(`CREATE TABLE posts (title TEXT)`))
+	check(db.Install(context.Background())) // after the migrations
+
+	count := func() {
+		var posts int
+		check(db.QueryRow(`SELECT count(*) FROM posts`).Scan(&posts))
+		fmt.Println("posts:", posts, "hits:", db.Store().Stats().Caches["sql"].Hits)
 	}
-	list()                         // loads 2
-	list()                         // loads nothing
-	posts[1] = Post{2, 2, "Final"} // a new version is a new key
-	list()                         // loads 1
+	count() // posts: 0 hits: 0
+	count() // posts: 0 hits: 1
+
+	other := must(sql.Open("sqlite", dsn)) // a writer that knows nothing of the cache
+	defer other.Close()
+	must(other.Exec(`INSERT INTO posts VALUES ('Hello')`))
+	count() // posts: 1 hits: 1
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
 }

@@ -1,72 +1,111 @@
-// Quickstart caches a directory of lawyers from SQLite and the answers of a slow API, and prints what each step cost.
-//
-// The code to copy is in directory.go (record versions, bulk fetch) and tours.go (generations, shared loads).
+// Quickstart runs an ordinary program on SQLite, without the cache and then with it, and prints what each round cost.
+// Then it writes behind the cache's back.
 package main
 
 import (
 	"context"
+	"database/sql"
 	_ "embed"
 	"fmt"
 	"io"
+	"log"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/examples/internal/crm"
-	"github.com/gencache/gencache/examples/internal/sqldb"
+	_ "modernc.org/sqlite"
+
+	"github.com/gencache/gencache/sqlcache"
 )
 
 //go:embed schema.sql
 var schema string
 
+const (
+	shops = 10
+	views = 200 // of a dashboard, in each round
+)
+
 func main() {
-	if err := run(context.Background(), os.Stdout, 2*time.Second); err != nil {
-		fmt.Fprintln(os.Stderr, "quickstart:", err)
-		os.Exit(1)
+	if err := run(context.Background(), os.Stdout); err != nil {
+		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, out io.Writer, apiDelay time.Duration) error {
+func run(ctx context.Context, out io.Writer) error {
 	dir, err := os.MkdirTemp("", "gencache-quickstart-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	db, err := sqldb.OpenSQLite(ctx, filepath.Join(dir, "lawyers.db"), schema+crm.Schema)
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	service := &crm.Service{DB: db, Delay: apiDelay}
-	api, stop := service.Start()
-	defer stop()
+	dsn := dir + "/shops.db?_pragma=journal_mode(wal)&_pragma=busy_timeout(5000)"
 
-	// One store for the process, and a cache in it for each kind of value.
-	store, err := gencache.NewStore(gencache.Config{})
+	plain, err := sql.Open("sqlite", dsn)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	cards, err := gencache.New(store, "cards", gencache.Options[Card]{})
-	if err != nil {
-		return err
-	}
-	slots, err := gencache.New(store, "tours", tourOptions)
-	if err != nil {
-		return err
-	}
-	lateOptions := tourOptions
-	lateOptions.StaleFor = 0
-	lateSlots, err := gencache.New(store, "tours an hour later", lateOptions)
-	if err != nil {
+	defer plain.Close()
+	if _, err := plain.ExecContext(ctx, schema); err != nil {
 		return err
 	}
 
-	m, t := &meter{out: out, store: store, api: service}, tours{store, slots, api}
-	showDirectory(ctx, m, directory{db, cards})
-	showSharedLoads(ctx, m, t)
-	showGenerations(ctx, m, t)
-	showExpiry(ctx, m, t, tours{store, lateSlots, api})
-	return m.err
+	// These two calls are all that an application changes.
+	cached, err := sqlcache.Open("sqlite", dsn, sqlcache.Options{})
+	if err != nil {
+		return err
+	}
+	defer cached.Close()
+	if err := cached.Install(ctx); err != nil {
+		return err
+	}
+
+	fmt.Fprintf(out, "Each round shows %d dashboards of %d shops.\n\n", views, shops)
+	fmt.Fprintf(out, columns, "", "queries", "hits", "time", "the first dashboard")
+	m := meter{out, cached}
+	if err := m.round(ctx, "without the cache", plain); err != nil {
+		return err
+	}
+	if err := m.round(ctx, "with it, cold", cached.DB); err != nil {
+		return err
+	}
+	if err := m.round(ctx, "with it, warm", cached.DB); err != nil {
+		return err
+	}
+
+	// This might as well be another process, or somebody in the sqlite3 shell.
+	const edit = `INSERT INTO orders (shop_id, product, price) VALUES (1, 'cake', 9000)`
+	fmt.Fprintf(out, "\nA connection without the cache runs: %s\n\n", edit)
+	if _, err := plain.ExecContext(ctx, edit); err != nil {
+		return err
+	}
+	return m.round(ctx, "straight after", cached.DB)
+}
+
+const columns = "%-17s %8v %5v %9v   %s\n"
+
+// A meter prints what a round has cost.
+type meter struct {
+	out    io.Writer
+	cached *sqlcache.DB
+}
+
+func (m meter) hits() uint64 { return m.cached.Store().Stats().Caches["sql"].Hits }
+
+// round shows the shops' dashboards in turn. Its time includes the check for changes that precedes each hit.
+func (m meter) round(ctx context.Context, name string, db *sql.DB) error {
+	a := &app{db: db}
+	hitsBefore := m.hits()
+	began := time.Now()
+	var first string
+	for i := range views {
+		dashboard, err := a.dashboard(ctx, i%shops+1)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if i == 0 {
+			first = dashboard
+		}
+	}
+	took := fmt.Sprintf("%.1f ms", time.Since(began).Seconds()*1000)
+	fmt.Fprintf(m.out, columns, name, a.queries, m.hits()-hitsBefore, took, first)
+	return nil
 }
