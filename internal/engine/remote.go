@@ -120,7 +120,7 @@ func (b *Batch[V]) importOne(it *Item[V], value []byte, now *clock.Reading) {
 	if record.Hard > s.rules.SharedUntil(subject, s.clock.Read(now)) {
 		return // its writer relies on a log, which this process lacks
 	}
-	if c.tracked.Load() && o.Scopes == nil && !subject.Versioned {
+	if c.tracked.Load() && o.Scopes == nil && !subject.Versioned && !c.loadsOnly {
 		return // it may be from a Set in a process that had yet to make a tracked query
 	}
 	if b.checks && !c.confirm(b.ctx, &b.call, subject, o.Expires).Valid() {
