@@ -4,54 +4,47 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachehttp"
 	"github.com/gencache/gencache/examples/internal/crm"
-	"github.com/gencache/gencache/examples/internal/sqldb"
 	"github.com/gencache/gencache/rediscache"
-	"github.com/gencache/gencache/sqllog"
+	"github.com/gencache/gencache/sqlcache"
 )
 
 type blog struct {
-	db            database
-	store         *gencache.Store
-	remote        gencache.Remote // nil without Redis
-	fragments     *fragments
-	tours         *gencache.Cache[[]crm.Slot]
-	crm           crm.Client
-	service       *crm.Service // behind crm; only tests use it, to make it fail
-	webhookSecret string
-	shell         string // see source
+	settings
+	db        database
+	store     *gencache.Store
+	remote    gencache.Remote // nil without Redis
+	fragments *fragments
+	tours     *gencache.Cache[[]crm.Slot]
+	crm       crm.Client
+	service   *crm.Service // behind crm; only tests use it, to make it fail
+	shell     string       // see source
 }
 
-// watch installs triggers on the blog's tables, so that every write to them is a touch, whoever makes it. A query
-// that a loader makes through the returned database depends on the tables that it reads.
-func watch(ctx context.Context, src source) (database, error) {
-	log, err := sqllog.New(src.plain.DB, src.dialect, sqllog.Options{Tables: []sqllog.Table{
-		{Name: "authors", By: []string{"id"}},
-		{Name: "posts", By: []string{"id"}},
-		{Name: "comments", By: []string{"id", "post_id"}},
-	}})
+// openCached opens the blog's pool. Its queries are cached, and a fragment that makes one depends on the rows and
+// columns that it reads. Triggers report every write to those, whoever makes it.
+func (s settings) openCached(ctx context.Context, src source) (*sqlcache.DB, error) {
+	db, err := sqlcache.Open(src.driver, src.dsn, sqlcache.Options{
+		Store:  gencache.Config{VerifyRate: s.verifyRate, RemoteTimeout: s.redisTimeout},
+		Except: []string{"crm_bookings"}, // the booking service only pretends to have a database of its own
+	})
 	if err != nil {
-		return database{}, err
+		return nil, err
 	}
-	if err := log.Install(ctx); err != nil {
-		return database{}, err
+	if err := db.Install(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
-	tracked, err := log.Open(src.driver, src.dsn)
-	if err != nil {
-		return database{}, err
-	}
-	return database{sqldb.New(tracked), log}, nil
+	return db, nil
 }
 
-// openCaches makes the store, which the caller closes, and its caches. Redis is optional, and only shares values.
-// Touches reach other copies through the database.
-func (b *blog) openCaches(ctx context.Context, client *redis.Client, timeout time.Duration) (err error) {
+// addCaches makes the caches of fragments and tours. Redis is optional, and only shares values. Touches reach other
+// copies through the database.
+func (b *blog) addCaches(ctx context.Context, client *redis.Client) (err error) {
 	if client != nil {
 		// With the database's id in the prefix, a new database never meets what was cached from an earlier one.
 		var id string
@@ -60,16 +53,11 @@ func (b *blog) openCaches(ctx context.Context, client *redis.Client, timeout tim
 		}
 		b.remote = rediscache.NewRemote(client, rediscache.Options{Prefix: "blog:" + id + ":"})
 	}
-	if b.store, err = gencache.NewStore(gencache.Config{Log: b.db.log, RemoteTimeout: timeout}); err != nil {
+	if b.fragments, err = newFragments(b.store, b.remote, b.db, b.wrongKey); err != nil {
 		return err
 	}
-	if b.fragments, err = newFragments(b.store, b.remote, b.db); err == nil {
-		b.tours, err = newTourCache(b.store, b.remote)
-	}
-	if err != nil {
-		return errors.Join(err, b.store.Close())
-	}
-	return nil
+	b.tours, err = newTourCache(b.store, b.remote)
+	return err
 }
 
 const webhookPath = "/webhook"
@@ -90,7 +78,7 @@ func (b *blog) routes() http.Handler {
 	for _, asset := range []string{"style.css", "page.js", "toolbar.css", "toolbar.js"} {
 		mux.HandleFunc("GET /"+asset, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/"+asset) })
 	}
-	// Without AlwaysSync a browser would still read its own edits, and one made in a shell some 20 ms later.
-	consistent := cachehttp.Middleware(b.store, cachehttp.Options{AlwaysSync: true, ServerTiming: true})
+	// With the middleware, one check of the database serves all the hits of a reading request.
+	consistent := cachehttp.Middleware(b.store, cachehttp.Options{ServerTiming: true})
 	return http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(consistent(mux)), 64<<10)
 }

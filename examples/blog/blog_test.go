@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"path/filepath"
 	"regexp"
@@ -15,14 +16,20 @@ import (
 	"github.com/gencache/gencache"
 )
 
-// Every page makes one query for the users, and the site one more for its key.
+func TestAColdPageReadsEachRowOnceAndAWarmOneNone(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, s settings, _ func(string)) {
+		c := start(t, s)
+		// The database answers for the users, the posts, the comments of 20 posts, and the names of 12 authors.
+		assert.Equal(t, xrayTotals{Rebuilt: 202, Queries: 222, QueryHits: 222 - 34}, c.get("/").totals())
+		warm := c.get("/")
+		assert.Equal(t, xrayTotals{Hits: 1, Queries: 1, QueryHits: 1}, warm.totals())
+		assert.Equal(t, 201, strings.Count(warm.body, `class="xray inside"`))
+	})
+}
 
-func TestAColdPageCostsOneQueryForEachLevelWithChildren(t *testing.T) {
+func TestAWriteSetsNoCookie(t *testing.T) {
 	c := start(t, settings{})
-	assert.Equal(t, xrayTotals{Rebuilt: 202, Loads: 3, Queries: 4}, c.get("/").totals())
-	warm := c.get("/")
-	assert.Equal(t, xrayTotals{Hits: 1, Queries: 2}, warm.totals())
-	assert.Equal(t, 201, strings.Count(warm.body, `class="xray inside"`))
+	assert.Empty(t, c.submit("/comments/1", "body", "New.").header.Values("Set-Cookie"))
 }
 
 func TestAnEditedCommentRebuildsThreeFragments(t *testing.T) {
@@ -32,10 +39,16 @@ func TestAnEditedCommentRebuildsThreeFragments(t *testing.T) {
 	page := c.get("/")
 	assert.Equal(t, []string{"Edited.\nTwice."}, page.texts(shownComment)["12"])
 	assert.Equal(t, map[string]int{
-		"site rebuilt: another version": 1,
-		"post rebuilt: another version": 1, "post hit": 19, "toolbar hit": 1,
+		"site rebuilt: touched sql:comments/post_id=2": 1,
+		"post rebuilt: touched sql:comments/post_id=2": 1, "post hit": 19, "toolbar hit": 1,
 		"comment rebuilt: another version": 1, "comment hit": 8,
 	}, page.labels())
+}
+
+func TestACommentThatIsSavedUnchangedRebuildsNothing(t *testing.T) {
+	c := start(t, settings{})
+	c.submit("/comments/12", "body", c.get("/").texts(shownComment)["12"][0])
+	assert.Equal(t, map[string]int{"site hit": 1}, c.get("/").labels())
 }
 
 func TestARenameRebuildsWhatShowsTheAuthor(t *testing.T) {
@@ -44,8 +57,6 @@ func TestARenameRebuildsWhatShowsTheAuthor(t *testing.T) {
 	c.submit("/authors", "id", "2", "name", "Sample Egret") // wrote no post, so only comments depend on it
 	page := c.get("/")
 	assert.Equal(t, slices.Repeat([]string{"Sample Egret"}, 15), page.texts(shownAuthor)["2"])
-	// The site depends on the author's row and on the whole table, so its label may name either.
-	page.body = strings.Replace(page.body, "touched sql:authors<", "touched sql:authors/id=2<", 1)
 	assert.Equal(t, map[string]int{
 		"site rebuilt: touched sql:authors/id=2": 1,
 		"post rebuilt: touched sql:authors/id=2": 5, "post hit": 15, "toolbar hit": 1,
@@ -104,12 +115,19 @@ func TestLanguagesAreCachedApart(t *testing.T) {
 	}
 }
 
-func TestEveryTextInATemplateIsTranslated(t *testing.T) {
+func TestEveryTextIsTranslatedAndEveryTranslationUsed(t *testing.T) {
+	texts := map[string]bool{}
 	for _, tmpl := range templates.Templates() {
 		for _, m := range regexp.MustCompile(`\.Text "([^"]+)"`).FindAllStringSubmatch(tmpl.Tree.Root.String(), -1) {
-			assert.Contains(t, german, m[1])
+			texts[m[1]] = true
 		}
 	}
+	for _, p := range []problem{
+		errBadRequest, errForbidden, errNoSuchPage, errTooLarge, errInternal, errToursDown, errTourTaken, errNotYourTour, errTourBegun,
+	} {
+		texts[p.Text] = true
+	}
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(texts)), slices.Collect(maps.Keys(german)))
 }
 
 func TestThePageSaysWhatItIsAndExplainsTheLabels(t *testing.T) {
@@ -119,7 +137,7 @@ func TestThePageSaysWhatItIsAndExplainsTheLabels(t *testing.T) {
 		gencache.EventHit, gencache.EventRemoteHit, gencache.EventStaleHit, gencache.EventShared, gencache.EventNotStored,
 		gencache.ReasonAbsent, gencache.ReasonOtherVersion, gencache.ReasonTouched, gencache.ReasonExpired,
 		gencache.ReasonDeleted, gencache.ReasonOutdatedKey, gencache.ReasonForgotten, gencache.ReasonLogUnheard,
-		gencache.ReasonBypassed, "rebuilt", "inside a hit", "no copy of this version",
+		gencache.ReasonOpenTransaction, "schema changed", gencache.EventMismatch, "rebuilt", "inside a hit", "no copy of this version",
 	} {
 		assert.Contains(t, page, fmt.Sprintf(">%s</dt><dd>", label))
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -37,7 +39,7 @@ func TestAVisitInABrowser(t *testing.T) {
 	runInShell(t, b.text("#shell"))
 	b.follow("h1 a")
 	assert.Equal(t, "From the shell.", b.text("#comment-2 .body"))
-	assert.Equal(t, "comment rebuilt: touched sql:comments/id=2", b.text("#comment-2 > .xray"))
+	assert.Equal(t, "post rebuilt: touched sql:comments/post_id=1", b.text("#post-1 > .xray"))
 	assert.Equal(t, "toolbar hit", b.text(".toolbar > .xray"))
 	b.check(`document.querySelector(".site").scrollIntoView(), true`)
 	b.screenshot("blog")
@@ -63,11 +65,47 @@ func TestAVisitInABrowser(t *testing.T) {
 	assert.Equal(t, "Stornieren", b.text("[value='12:00']"))
 	assert.Equal(t, "tours rebuilt: touched building/1", b.text(".slots > .xray"))
 	b.screenshot("tours")
+}
 
-	b.do(chromedp.EmulateViewport(390, 760))
-	b.follow("h1 a")
-	assert.Equal(t, "true", b.eval("html", `.scrollWidth <= 390 ? "true" : "false"`), "a phone does not scroll sideways")
-	b.screenshot("phone")
+func TestNoPageScrollsSidewaysInAPhonesBrowser(t *testing.T) {
+	c := start(t, settings{wrongKey: true, verifyRate: 1})
+	c.submit("/authors", "id", "1", "name", strings.Repeat("W", 40))
+	c.submit("/comments/2", "body", strings.Repeat("W", 500))
+	c.submit(monday, "book", "09:00")
+	c.as("user=2").submit(monday, "book", "10:30")
+	b := startBrowser(t)
+	b.do(chromedp.EmulateViewport(390, 760), chromedp.Navigate(c.url+"/authors"))
+	b.follow("[name=xray]")
+	pages := map[string]string{"posts": "/", "comment": "/comments/1", "authors": "/authors", "tours": monday, "problem": "/nowhere"}
+	for _, language := range languages {
+		b.follow("[name=language][value=" + language + "]")
+		for name, path := range pages {
+			b.do(chromedp.Navigate(c.url + path))
+			b.check(`document.querySelector("details")?.setAttribute("open", ""), true`)
+			b.check(`document.querySelector(".slots, .site")?.scrollIntoView({block: "nearest"}), true`)
+			for _, width := range []int64{320, 390} {
+				b.do(chromedp.EmulateViewport(width, 760))
+				assert.True(t, b.check(`document.documentElement.scrollWidth <= innerWidth`), "%s in %s at %d", name, language, width)
+				b.screenshot(fmt.Sprintf("phone-%d-%s-%s", width, language, name))
+			}
+		}
+	}
+}
+
+func TestAMismatchInABrowser(t *testing.T) {
+	c := start(t, settings{wrongKey: true, verifyRate: 1})
+	b := startBrowser(t)
+	b.do(chromedp.EmulateViewport(1200, 800), chromedp.Navigate(c.url))
+	b.screenshot("wrong-key")
+	b.follow("#comment-4 .edit")
+	b.fill("#body", "Edited under a wrong key.")
+	b.follow("#save")
+	assert.Equal(t, "comment mismatch", b.text("#comment-4 > .xray"))
+	assert.Contains(t, b.outline("#comment-4"), "rgb(162, 28, 175)")
+	b.screenshot("mismatch")
+	b.follow("#panel [href$='#mismatches']")
+	assert.Contains(t, b.text("#mismatches"), "comment")
+	b.screenshot("mismatch-debug")
 }
 
 func TestTheControlsInABrowser(t *testing.T) {
@@ -94,6 +132,7 @@ func TestTheControlsInABrowser(t *testing.T) {
 
 	step("an edit with the x-ray off shows what it rebuilt", func(t *testing.T, b browser) {
 		b.follow("#comment-1 .edit")
+		b.fill("#body", "Edited.")
 		b.follow("#save")
 		assert.Equal(t, "3", b.text("#rebuilt"))
 	})
@@ -123,6 +162,52 @@ func TestTheControlsInABrowser(t *testing.T) {
 		b.click("#greeting")
 		b.follow("[name=user][value='2']")
 		assert.Equal(t, "I am cached on my own.", b.eval("#body", ".value"))
+	})
+
+	step("a field that was left alone is no draft", func(t *testing.T, b browser) {
+		b.click("#greeting")
+		b.follow("[name=user][value='1']")
+		b.follow("nav [href='/authors']")
+		b.fill("#name-4", "Sample Ibis")
+		c.submit("/authors", "id", "5", "name", "Sample Egret")
+		for _, language := range languages {
+			b.follow("[name=language][value=" + language + "]")
+			assert.Equal(t, "Sample Ibis", b.eval("#name-4", ".value"))
+			assert.Equal(t, "Sample Egret", b.eval("#name-5", ".value"))
+		}
+
+		b.do(chromedp.Navigate(c.url + "/comments/3"))
+		c.submit("/comments/3", "body", "Newer.")
+		b.follow("[name=language][value=en]")
+		assert.Equal(t, "Newer.", b.eval("#body", ".value"))
+	})
+
+	step("a comment that was refused is still a draft", func(t *testing.T, b browser) {
+		long := strings.Repeat("a", 501)
+		b.eval("#body", `.value = "`+long+`"`)
+		b.follow("#save")
+		require.Contains(t, b.text("[role=alert]"), "500")
+		b.follow("[name=language][value=de]")
+		assert.Equal(t, long, b.eval("#body", ".value"))
+	})
+
+	step("the filter reads only what authors wrote", func(t *testing.T, b browser) {
+		b.follow("h1 a")
+		require.NotEqual(t, "(absent)", b.text("#post-1 > .xray"))
+		for typed, want := range map[string]string{
+			"inside a hit": "0", "post hit": "0", "Ändern": "0", "Kommentare": "0", " dolls ": "1", "newer": "1", "egret": "5",
+		} {
+			b.fill("#filter", typed)
+			assert.Equal(t, want, b.eval(".site", `.querySelectorAll(".post:not([hidden])").length + ""`), typed)
+		}
+	})
+
+	step("the second half of a double click does not undo the first", func(t *testing.T, b browser) {
+		b.do(chromedp.Navigate(c.url + monday))
+		b.follow("[name=book][value='09:00']")
+		// The page has come back before the second click, which therefore lands on Cancel.
+		assert.Equal(t, "ignored", b.eval("[name=cancel]",
+			`.dispatchEvent(new MouseEvent("click", {detail: 2, bubbles: true, cancelable: true})) ? "sent" : "ignored"`))
 	})
 
 	step("Back shows the current user's page", func(_ *testing.T, b browser) {

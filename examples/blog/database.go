@@ -15,7 +15,6 @@ import (
 
 	"github.com/gencache/gencache/examples/internal/crm"
 	"github.com/gencache/gencache/examples/internal/sqldb"
-	"github.com/gencache/gencache/sqllog"
 )
 
 //go:embed schema.sql
@@ -28,8 +27,7 @@ func schema() string {
 
 // source is the SQLite file or the PostgreSQL database that the blog runs on.
 type source struct {
-	plain       sqldb.DB // its queries are not tracked
-	dialect     sqllog.Dialect
+	plain       sqldb.DB // without the cache, for the booking service
 	driver, dsn string
 	name        string // to print, so without a password
 	shell       string // a command that runs the SQL that follows it
@@ -74,7 +72,7 @@ func openSQLite(ctx context.Context, path string) (source, error) {
 	}
 	db, err := sqldb.OpenSQLite(ctx, path, schema())
 	return source{
-		plain: db, dialect: sqllog.SQLite, driver: "sqlite", dsn: sqldb.SQLiteDSN(path),
+		plain: db, driver: "sqlite", dsn: sqldb.SQLiteDSN(path),
 		name: path, shell: "sqlite3 '" + strings.ReplaceAll(path, "'", `'\''`) + "'",
 	}, err
 }
@@ -100,7 +98,7 @@ func openPostgres(ctx context.Context, dsn string) (source, error) {
 	if err != nil {
 		return source{}, errors.Join(fmt.Errorf("opening the database of -postgres: %w", err), db.Close())
 	}
-	return source{plain: db, dialect: sqllog.Postgres, driver: "pgx", dsn: dsn, name: "PostgreSQL", shell: `psql "$DSN" -c`}, nil
+	return source{plain: db, driver: "pgx", dsn: dsn, name: "PostgreSQL", shell: `psql "$DSN" -c`}, nil
 }
 
 func (s source) close() {

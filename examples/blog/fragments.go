@@ -21,33 +21,50 @@ type fragments struct {
 	comment fragment.Partial[Comment]
 }
 
-func newFragments(store *gencache.Store, remote gencache.Remote, db database) (*fragments, error) {
+func newFragments(store *gencache.Store, remote gencache.Remote, db database, wrongKey bool) (*fragments, error) {
 	version, err := fragment.Digest(web)
 	if err != nil {
 		return nil, err
 	}
 	f := &fragments{}
 	f.site = fragment.Partial[Site]{
-		Name: "site", Key: Site.CacheKey, Preload: db.loadPosts,
-		Body: func(ctx context.Context, w io.Writer, s Site) error { return execute(ctx, f, w, "site", s) },
+		Name: "site", Key: Site.CacheKey,
+		Body: func(ctx context.Context, w io.Writer, s Site) (err error) {
+			if s.Posts, err = db.posts(ctx); err != nil {
+				return err
+			}
+			return execute(ctx, f, w, "site", s)
+		},
 	}
 	f.toolbar = fragment.Partial[Toolbar]{
 		Name: "toolbar", Key: Toolbar.CacheKey,
 		Body: func(ctx context.Context, w io.Writer, t Toolbar) error { return execute(ctx, f, w, "toolbar", t) },
 	}
 	f.post = fragment.Partial[Post]{
-		Name: "post", Key: Post.CacheKey, Preload: db.loadComments,
-		Body: func(ctx context.Context, w io.Writer, p Post) error {
-			db.dependOnRecord(ctx, "posts", p.ID, p.Author)
+		Name: "post", Key: Post.CacheKey,
+		Body: func(ctx context.Context, w io.Writer, p Post) (err error) {
+			if p.AuthorName, err = db.authorName(ctx, p.AuthorID); err != nil {
+				return err
+			}
+			if p.Comments, err = db.comments(ctx, p.ID); err != nil {
+				return err
+			}
 			return execute(ctx, f, w, "post", p)
 		},
 	}
 	f.comment = fragment.Partial[Comment]{
 		Name: "comment", Key: Comment.CacheKey,
-		Body: func(ctx context.Context, w io.Writer, c Comment) error {
-			db.dependOnRecord(ctx, "comments", c.ID, c.Author) // the post and the site inherit this
+		Body: func(ctx context.Context, w io.Writer, c Comment) (err error) {
+			// The query cache answers most of these. Either way the comment, its post and the site depend on that name.
+			if c.AuthorName, err = db.authorName(ctx, c.AuthorID); err != nil {
+				return err
+			}
 			return execute(ctx, f, w, "comment", c)
 		},
+	}
+	if wrongKey {
+		f.comment.Key = Comment.wrongKey
+		version += " with a wrong key" // so that Redis hands its fragments to no correct copy
 	}
 	f.Renderer, err = fragment.New(store, "fragments", fragment.Options{
 		Version: version,
@@ -115,7 +132,7 @@ func (v view[T]) AttachToHead(name string) (template.HTML, error) {
 func (v view[T]) Head() template.HTML { return fragment.Attached(v.ctx, "head") }
 
 func (v view[T]) EditLink(c Comment) template.HTML {
-	return fragment.Hole(v.ctx, "edit link", fmt.Sprint(c.ID, c.Author.ID))
+	return fragment.Hole(v.ctx, "edit link", fmt.Sprint(c.ID, c.AuthorID))
 }
 
 func (v view[T]) XrayLabel(r gencache.Record) template.HTML {

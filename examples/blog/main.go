@@ -1,7 +1,7 @@
 // Blog serves a site of 20 posts with 9 comments each from SQLite or PostgreSQL, through nested cached fragments. Its
 // x-ray switch shows what the cache did for each page.
 //
-// The code to copy is in blog.go (the store, the database's triggers and the middleware), models.go (keys and rows),
+// The code to copy is in blog.go (the cached pool and the middleware), models.go (keys and queries),
 // fragments.go (partials, holes, a variant, attachments and a token) and tours.go (a slow API and its webhook).
 package main
 
@@ -22,12 +22,15 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/gencache/gencache/examples/internal/crm"
+	"github.com/gencache/gencache/examples/internal/sqldb"
 )
 
 type settings struct {
 	addr, db, postgres, redis string
 	redisTimeout, apiDelay    time.Duration
 	webhookSecret             string
+	verifyRate                float64
+	wrongKey                  bool
 }
 
 func main() {
@@ -38,6 +41,8 @@ func main() {
 	flag.StringVar(&s.db, "db", "", "SQLite `file` (default: a temporary one, or with -redis one that all copies share)")
 	flag.StringVar(&s.postgres, "postgres", "", "`DSN` of a PostgreSQL database to use instead of SQLite; the blog fills it")
 	flag.DurationVar(&s.apiDelay, "api-delay", 2*time.Second, "how slow the booking service is")
+	flag.Float64Var(&s.verifyRate, "verify-rate", 0, "the `share` of fetches, from 0 to 1, whose hits are built again and compared")
+	flag.BoolVar(&s.wrongKey, "wrong-key", false, "leave a comment's text out of its key, for -verify-rate to find")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		flag.Usage()
@@ -54,7 +59,10 @@ func main() {
 }
 
 // run serves until ctx ends. It calls ready once it accepts requests.
-func run(ctx context.Context, s settings, ready func(b *blog, url, db string)) error {
+func run(ctx context.Context, s settings, ready func(b *blog, url, db string)) (err error) {
+	if !(s.verifyRate >= 0 && s.verifyRate <= 1) {
+		return fmt.Errorf("-verify-rate is not between 0 and 1: %v", s.verifyRate)
+	}
 	listener, err := net.Listen("tcp", s.addr)
 	if err != nil {
 		return fmt.Errorf("%w; choose another -addr", err)
@@ -80,17 +88,18 @@ func run(ctx context.Context, s settings, ready func(b *blog, url, db string)) e
 		client = redis.NewClient(&redis.Options{Addr: s.redis})
 		defer client.Close()
 	}
-	b := &blog{crm: api, service: service, webhookSecret: s.webhookSecret, shell: src.shell}
-	if b.db, err = watch(ctx, src); err != nil {
+	cached, err := s.openCached(ctx, src)
+	if err != nil {
 		return err
 	}
-	defer b.db.Close()
-	if err := b.openCaches(ctx, client, s.redisTimeout); err != nil {
+	defer func() { err = errors.Join(err, cached.Close()) }() // which closes the store too
+
+	b := &blog{settings: s, db: database{sqldb.New(cached.DB)}, store: cached.Store(), crm: api, service: service, shell: src.shell}
+	if err := b.addCaches(ctx, client); err != nil {
 		return err
 	}
 	ready(b, url, src.name)
-	err = serve(ctx, listener, b.routes())
-	return errors.Join(err, b.store.Close())
+	return serve(ctx, listener, b.routes())
 }
 
 // serve gives running requests a moment to finish once ctx has ended.

@@ -10,16 +10,14 @@ import (
 )
 
 type sitePage struct {
-	Site  Site
-	Shell string
+	Site     Site
+	Shell    string
+	WrongKey bool
+	Verifies bool
 }
 
 func (b *blog) showSite(w http.ResponseWriter, r *http.Request) error {
-	site, err := b.db.site(r.Context())
-	if err != nil {
-		return err
-	}
-	return respond(b, w, r, http.StatusOK, "site page", sitePage{site, b.shell})
+	return respond(b, w, r, http.StatusOK, "site page", sitePage{Shell: b.shell, WrongKey: b.wrongKey, Verifies: b.verifyRate > 0})
 }
 
 type commentForm struct {
@@ -58,7 +56,7 @@ func (b *blog) editableComment(r *http.Request) (Comment, error) {
 		return Comment{}, errNoSuchPage
 	}
 	c, err := b.db.comment(r.Context(), int(id))
-	if err == nil && !visitorOf(r.Context()).User.MayEdit(c.Author.ID) {
+	if err == nil && !visitorOf(r.Context()).User.MayEdit(c.AuthorID) {
 		err = errForbidden
 	}
 	return c, err

@@ -22,9 +22,9 @@ func startTwo(t *testing.T, s settings) (a, b client) {
 
 func TestAnEditInOneCopyAppearsInTheOther(t *testing.T) {
 	a, b := startTwo(t, onRedis(t, servers.Start(t, servers.Redis)))
-	assert.Equal(t, xrayTotals{Rebuilt: 202, Loads: 3, Reads: 3, Writes: 3, Queries: 4}, a.get("/").totals())
-	assert.Equal(t, xrayTotals{Hits: 1, Reads: 2, Queries: 2}, b.get("/").totals(), "one read finds that the site varies by role")
-	assert.Equal(t, xrayTotals{Hits: 1, Queries: 2}, b.get("/").totals())
+	assert.Equal(t, xrayTotals{Rebuilt: 202, Reads: 3, Writes: 3, Queries: 222, QueryHits: 188}, a.get("/").totals())
+	assert.Equal(t, xrayTotals{Hits: 1, Reads: 2, Queries: 1}, b.get("/").totals(), "one read finds that the site varies by role")
+	assert.Equal(t, xrayTotals{Hits: 1, Queries: 1, QueryHits: 1}, b.get("/").totals())
 
 	a.submit("/comments/12", "body", "From the first copy.")
 	page := b.get("/")
@@ -83,8 +83,8 @@ func TestACopyWithAnEmptyMemorySaysWhyRedisDidNotAnswer(t *testing.T) {
 	a.get("/")
 	a.submit("/comments/12", "body", "Edited.")
 	assert.Equal(t, map[string]int{
-		"site rebuilt: no copy of this version": 1,
-		"post rebuilt: no copy of this version": 1, "post remote hit": 19, "toolbar remote hit": 1,
+		"site rebuilt: touched sql:comments/post_id=2": 1,
+		"post rebuilt: touched sql:comments/post_id=2": 1, "post remote hit": 19, "toolbar remote hit": 1,
 		"comment rebuilt: no copy of this version": 1, "comment remote hit": 8,
 	}, start(t, s).get("/").labels())
 

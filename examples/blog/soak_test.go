@@ -84,8 +84,8 @@ func (s *soaker) send(method, path, body string, status int) (reply, error) {
 func (s *soaker) editComment() error {
 	id := 1 + rand.N(len(s.comments)-1)
 	return s.comments.edit(id, func(text string) error {
-		if rand.N(2) == 0 { // as in a shell: no key changes, so only the trigger can tell the cache
-			_, err := s.anyCopy().blog.db.Exec(`UPDATE comments SET body = $1 WHERE id = $2`, text, id)
+		if rand.N(2) == 0 { // as in a shell, on a pool without the cache
+			_, err := s.anyCopy().blog.service.DB.Exec(`UPDATE comments SET body = $1 WHERE id = $2`, text, id)
 			return err
 		}
 		_, err := s.send("POST", fmt.Sprint("/comments/", id), form("body", text), 303)
@@ -140,9 +140,6 @@ func (s *soaker) bookAndRead() error {
 		return err
 	}
 	s.bookings.Add(1)
-	if err := s.sync(); err != nil {
-		return err
-	}
 	for range 3 {
 		page, err := s.send("GET", monday, "", 200)
 		if err != nil {

@@ -57,7 +57,6 @@ func (b *blog) parseTourDay(r *http.Request) (tourDay, error) {
 	for i := range 4 {
 		day.Dates = append(day.Dates, today.AddDate(0, 0, i).Format(time.DateOnly))
 	}
-	day.Key = gencache.NewKey(b.store.Generation(buildingScope(day.Building)), day.Date)
 	return day, nil
 }
 
@@ -66,20 +65,42 @@ func (b *blog) showTours(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	day.Slots, err = b.tours.Fetch(r.Context(), day.Key, func(ctx context.Context) ([]crm.Slot, error) {
-		slots, err := b.crm.Slots(ctx, day.Building, day.Date)
-		if errors.Is(err, crm.ErrUnknown) {
-			return nil, gencache.ErrNotFound
-		}
-		return slots, err
-	})
+	ctx := r.Context()
+	err = b.fetchSlots(ctx, &day)
+	if err == nil && b.missedWebhook(ctx, day) {
+		b.touchBuilding(ctx, day.Building)
+		err = b.fetchSlots(ctx, &day)
+	}
 	if err != nil {
 		return tourProblem(err)
 	}
 	return respond(b, w, r, http.StatusOK, "tours page", day)
 }
 
-// bookTour touches nothing. The blog learns of its own bookings as of anybody's, through the webhook.
+// fetchSlots fills in a day's key and slots. No trigger reaches an outside service, so the key holds a generation.
+func (b *blog) fetchSlots(ctx context.Context, day *tourDay) (err error) {
+	building, date := day.Building, day.Date
+	day.Key = gencache.NewKey(b.store.Generation(buildingScope(building)), date)
+	day.Slots, err = b.tours.Fetch(ctx, day.Key, func(ctx context.Context) ([]crm.Slot, error) {
+		slots, err := b.crm.Slots(ctx, building, date)
+		if errors.Is(err, crm.ErrUnknown) {
+			return nil, gencache.ErrNotFound
+		}
+		return slots, err
+	})
+	return err
+}
+
+// missedWebhook asks the service whether a day's slots are still current, which is quick. A webhook can be lost, and a
+// booking that is made in the service's own database sends none. If the service does not answer, the slots stand.
+func (b *blog) missedWebhook(ctx context.Context, day tourDay) bool {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	changed, err := b.crm.Changed(ctx, day.Building, day.Date, day.Slots)
+	return err == nil && changed
+}
+
+// bookTour touches nothing. The blog learns of its own bookings as it does of anybody's.
 func (b *blog) bookTour(w http.ResponseWriter, r *http.Request) error {
 	day, err := b.parseTourDay(r)
 	if err != nil {
@@ -91,12 +112,7 @@ func (b *blog) bookTour(w http.ResponseWriter, r *http.Request) error {
 	if booking.Time = r.PostForm.Get("book"); booking.Time == "" {
 		booking.Time, change = r.PostForm.Get("cancel"), b.crm.Cancel
 	}
-	err = change(ctx, booking)
-	if errors.Is(err, crm.ErrTaken) || errors.Is(err, crm.ErrNotYours) {
-		// The page offered something that the service refuses, so a webhook may have been lost.
-		warnIfLate(b.tours.Delete(ctx, day.Key))
-	}
-	if err != nil {
+	if err := change(ctx, booking); err != nil {
 		return tourProblem(err)
 	}
 	http.Redirect(w, r, day.Path(), http.StatusSeeOther)
@@ -117,7 +133,7 @@ func tourProblem(err error) error {
 	return errors.Join(errToursDown, err)
 }
 
-// receiveWebhook makes every date of a building fresh with one touch. A repeated webhook costs only a miss.
+// receiveWebhook touches the building that has changed. A repeated webhook costs only a miss.
 func (b *blog) receiveWebhook(w http.ResponseWriter, r *http.Request) {
 	switch change, err := crm.ReadWebhook(r, b.webhookSecret); {
 	case errors.Is(err, crm.ErrSignature):
@@ -125,15 +141,15 @@ func (b *blog) receiveWebhook(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	default:
-		warnIfLate(b.store.Touch(r.Context(), buildingScope(change.Building)))
+		b.touchBuilding(r.Context(), change.Building)
 		w.WriteHeader(http.StatusNoContent)
 	}
 }
 
-// warnIfLate logs the error of a Touch or a Delete. The request need not fail: the change holds in this process
+// touchBuilding outdates every date of a building. An error need not fail the request: the touch holds in this process
 // already, and the store sends it again.
-func warnIfLate(err error) {
-	if err != nil {
+func (b *blog) touchBuilding(ctx context.Context, building int) {
+	if err := b.store.Touch(ctx, buildingScope(building)); err != nil {
 		slog.Warn("other copies will learn of a change late", "error", err)
 	}
 }

@@ -106,14 +106,59 @@ func TestAFailureOfTheBookingServiceIsShownAndNotCached(t *testing.T) {
 	c.get(tuesday)
 }
 
-func TestAfterALostWebhookARefusedBookingRefreshesTheTours(t *testing.T) {
+func TestAChangeWithoutAWebhookShowsOnTheNextReload(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, s settings, sh func(string)) {
+		c := start(t, s)
+		c.get(monday)
+		c.blog.service.LoseWebhooks.Store(true)
+		shell := func(statement string) func() { return func() { sh(c.blog.shell + ` "` + statement + `"`) } }
+		for _, step := range []struct {
+			change func()
+			want   string
+		}{
+			{func() { c.submit(monday, "book", "09:00") }, `name="cancel" value="09:00"`},
+			{func() { c.submit(monday, "cancel", "09:00") }, `name="book" value="09:00"`},
+			{shell(`INSERT INTO crm_bookings VALUES (1, '` + crm.Next(time.Monday) + `', '12:00', 2)`), `12:00</time><span>booked<`},
+			{shell(`UPDATE crm_bookings SET guest = 1`), `name="cancel" value="12:00"`},
+			{shell(`DELETE FROM crm_bookings`), `name="book" value="12:00"`},
+		} {
+			step.change()
+			assert.Contains(t, c.get(monday).body, step.want)
+			assert.Equal(t, map[string]int{"tours hit": 1}, c.get(monday).labels(), step.want)
+		}
+	})
+}
+
+func TestABookingStandsThoughItsWebhookIsRefused(t *testing.T) {
 	c := start(t, settings{})
 	c.get(monday)
-	c.blog.service.LoseWebhooks.Store(true)
-	c.as("user=2").submit(monday, "book", "09:00")
-	assert.Contains(t, c.get(monday).body, `name="book" value="09:00"`, "nothing has told the blog")
-	assert.Equal(t, http.StatusConflict, c.do(http.MethodPost, monday, "book=09:00").status)
-	assert.NotContains(t, c.get(monday).body, `value="09:00"`)
+	c.blog.service.Secret = "not the blog's"
+	c.submit(monday, "book", "09:00")
+	assert.Contains(t, c.get(monday).body, `name="cancel" value="09:00"`)
+}
+
+func TestAFormThatIsSentTwiceSucceedsTwice(t *testing.T) {
+	onEachDatabase(t, func(t *testing.T, s settings, _ func(string)) {
+		c := start(t, s)
+		for _, test := range []struct{ path, form, page, want string }{
+			{monday, "book=09:00", monday, `name="cancel" value="09:00"`},
+			{monday, "cancel=09:00", monday, `name="book" value="09:00"`},
+			{"/comments/1", "body=Twice", "/", ">Twice<"},
+			{"/authors", "id=2&name=Again", "/", ">Again<"},
+		} {
+			send := func() {
+				r, err := c.try(http.MethodPost, test.path, test.form)
+				assert.NoError(t, err)
+				assert.Equal(t, http.StatusSeeOther, r.status, test.form)
+			}
+			var clicks sync.WaitGroup
+			clicks.Go(send)
+			clicks.Go(send)
+			clicks.Wait()
+			send()
+			assert.Contains(t, c.get(test.page).body, test.want)
+		}
+	})
 }
 
 func TestExpiredToursAreServedWhileTheServiceIsDownUnlessTheyWereTouched(t *testing.T) {

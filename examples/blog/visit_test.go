@@ -154,15 +154,12 @@ func (r reply) texts(pattern *regexp.Regexp) map[string][]string {
 func (r reply) totals() xrayTotals {
 	shown := r.texts(shownTotal)
 	number := func(id string) int {
-		n, err := strconv.Atoi(strings.Join(shown[id], " "))
-		if err != nil {
-			return -1
-		}
+		n, _ := strconv.Atoi(strings.Join(shown[id], " ")) // the panel leaves out some that are 0
 		return n
 	}
 	return xrayTotals{
-		Hits: number("hits"), Rebuilt: number("rebuilt"), Loads: number("loads"),
-		Reads: number("reads"), Writes: number("writes"), Queries: int64(number("queries")),
+		Hits: number("hits"), Rebuilt: number("rebuilt"), Mismatches: number("mismatches"),
+		Queries: number("queries"), QueryHits: number("queryhits"), Reads: number("reads"), Writes: number("writes"),
 	}
 }
 

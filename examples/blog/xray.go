@@ -28,9 +28,11 @@ type xray struct {
 type xrayLabel struct{ Class, Name, Text string }
 
 type xrayTotals struct {
-	Hits, Rebuilt, Loads, Reads, Writes int
-	Queries                             int64
-	Milliseconds                        float64
+	Hits, Rebuilt, Mismatches int // of fragments and tours
+	Queries, QueryHits        int
+	Reads, Writes             int // of Redis
+	Redis                     bool
+	Milliseconds              float64
 }
 
 type xrayKey struct{}
@@ -47,6 +49,12 @@ func identity(k gencache.Key) string { return k.Identity().String() }
 func (x *xray) record(e gencache.Event) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if e.Cache == "sql" { // sqlcache's results, which have no place on the page
+		if e.Kind == gencache.EventHit {
+			x.totals.QueryHits++
+		}
+		return
+	}
 	label := func(class, text string) {
 		x.labels[identity(e.Key)] = xrayLabel{class, cmp.Or(e.Partial, e.Cache), text}
 	}
@@ -57,8 +65,8 @@ func (x *xray) record(e gencache.Event) {
 		label("rebuilt", "rebuilt: "+x.cause(e))
 	case gencache.EventNotStored:
 		label("rebuilt", "rebuilt, not stored: "+string(e.Reason))
-	case gencache.EventLoad:
-		x.totals.Loads++
+	case gencache.EventMismatch:
+		label("mismatch", string(e.Kind))
 	case gencache.EventRemoteRead:
 		x.totals.Reads++
 	case gencache.EventRemoteWrite:
@@ -98,12 +106,17 @@ func fillXrayPanel(ctx context.Context, w io.Writer, _ string) error {
 	defer x.mu.Unlock()
 	totals := x.totals
 	for _, label := range x.labels {
-		if label.Class == "hit" {
+		switch label.Class {
+		case "hit":
 			totals.Hits++
-		} else {
+		case "mismatch":
+			totals.Mismatches++
+		default:
 			totals.Rebuilt++
 		}
 	}
-	totals.Queries, totals.Milliseconds = x.queries.Load(), time.Since(x.began).Seconds()*1000
+	totals.Queries = int(x.queries.Load())
+	totals.Redis = x.redis
+	totals.Milliseconds = time.Since(x.began).Seconds() * 1000
 	return templates.ExecuteTemplate(w, "x-ray panel", totals)
 }

@@ -1,5 +1,5 @@
 // Package crm stands in for a slow outside service that books tours of buildings. It has the service, which the
-// examples run on loopback, and the client library that would come with it.
+// blog runs on loopback, and the client library that would come with it.
 package crm
 
 import (
@@ -21,7 +21,7 @@ import (
 var (
 	ErrUnknown   = errors.New("crm: no such building, date or time")
 	ErrTaken     = errors.New("crm: the tour is booked already")
-	ErrNotYours  = errors.New("crm: the guest has not booked this tour")
+	ErrNotYours  = errors.New("crm: another guest has booked this tour")
 	ErrPast      = errors.New("crm: the tour has begun")
 	ErrSignature = errors.New("crm: the webhook's signature is wrong")
 )
@@ -68,10 +68,22 @@ func (c Client) Slots(ctx context.Context, building int, date string) ([]Slot, e
 	return slots, err
 }
 
-// Book books a tour that is free and has not begun. The service sends its webhook before it answers.
+// Changed reports whether a building's tours on a date differ from slots. It is quick.
+func (c Client) Changed(ctx context.Context, building int, date string, slots []Slot) (bool, error) {
+	digest, err := call(ctx, http.MethodGet, c.day(building, date)+"&digest", nil, nil)
+	if err != nil {
+		return false, err
+	}
+	return string(digest) != digestOf(slots), nil
+}
+
+func digestOf(slots []Slot) string { return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, slots))) }
+
+// Book books a tour that is free and has not begun. The service sends its webhook before it answers. Booking one's own
+// tour again is no error, so a request may be repeated.
 func (c Client) Book(ctx context.Context, b Booking) error { return c.change(ctx, http.MethodPut, b) }
 
-// Cancel undoes Book, for the same guest.
+// Cancel undoes Book, for the same guest. Cancelling a tour that is free is no error either.
 func (c Client) Cancel(ctx context.Context, b Booking) error {
 	return c.change(ctx, http.MethodDelete, b)
 }

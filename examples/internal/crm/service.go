@@ -6,7 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -44,9 +45,8 @@ type Service struct {
 	Webhook string        // where changes are posted, if anywhere
 	Secret  string        // signs them
 
-	Down         atomic.Bool  // while set, every request fails
-	LoseWebhooks atomic.Bool  // while set, changes are made and not posted
-	Calls        atomic.Int64 // answered requests for a list of tours
+	Down         atomic.Bool // while set, every request fails
+	LoseWebhooks atomic.Bool // while set, changes are made and not posted
 }
 
 // Start serves on a free loopback port until stop is called.
@@ -56,9 +56,6 @@ func (s *Service) Start() (c Client, stop func()) {
 }
 
 func (s *Service) serve(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodGet {
-		defer s.Calls.Add(1) // before the answer, which is small, leaves the buffer
-	}
 	b := Booking{Date: r.FormValue("date"), Time: r.FormValue("time")}
 	b.Building, _ = strconv.Atoi(r.FormValue("building"))
 	b.Guest, _ = strconv.Atoi(r.FormValue("guest"))
@@ -69,6 +66,8 @@ func (s *Service) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	case err != nil || b.Building < 1 || b.Building > Buildings:
 		err = ErrUnknown
+	case r.Method == http.MethodGet && r.Form.Has("digest"):
+		err = s.digest(w, r, b.Building, b.Date)
 	case r.Method == http.MethodGet:
 		err = s.list(w, r, b.Building, b.Date)
 	case !slices.Contains(times, b.Time):
@@ -93,12 +92,12 @@ func statusOf(err error) int {
 	return http.StatusInternalServerError
 }
 
-// list reads first and waits afterwards, so its answer can be out of date when it arrives, as a real one can.
-func (s *Service) list(w http.ResponseWriter, r *http.Request, building int, date string) error {
-	booked, err := sqldb.Select(r.Context(), s.DB, func(s *Slot) []any { return []any{&s.Time, &s.Guest} },
-		`SELECT time, guest FROM crm_bookings WHERE building = $1 AND date = $2`, building, date)
+func (s *Service) slots(ctx context.Context, building int, date string) ([]Slot, error) {
+	// The casts are for odd values, which SQLite lets a shell write.
+	booked, err := sqldb.Select(ctx, s.DB, func(s *Slot) []any { return []any{&s.Time, &s.Guest} },
+		`SELECT coalesce(time, ''), CAST(guest AS INTEGER) FROM crm_bookings WHERE building = $1 AND date = $2`, building, date)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	slots := make([]Slot, len(times))
 	for i, at := range times {
@@ -106,6 +105,15 @@ func (s *Service) list(w http.ResponseWriter, r *http.Request, building int, dat
 		if j := slices.IndexFunc(booked, func(s Slot) bool { return s.Time == at }); j >= 0 {
 			slots[i].Booked, slots[i].Guest = true, booked[j].Guest
 		}
+	}
+	return slots, nil
+}
+
+// list reads first and waits afterwards, so its answer can be out of date when it arrives, as a real one can.
+func (s *Service) list(w http.ResponseWriter, r *http.Request, building int, date string) error {
+	slots, err := s.slots(r.Context(), building, date)
+	if err != nil {
+		return err
 	}
 	select {
 	case <-time.After(s.Delay):
@@ -115,19 +123,24 @@ func (s *Service) list(w http.ResponseWriter, r *http.Request, building int, dat
 	}
 }
 
-// change checks and writes in one statement, so that of two guests who want the same tour only one gets it.
-func (s *Service) change(ctx context.Context, method string, b Booking) error {
-	statement, refusal := `INSERT INTO crm_bookings VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, ErrTaken
-	if method == http.MethodDelete {
-		statement = `DELETE FROM crm_bookings WHERE building = $1 AND date = $2 AND time = $3 AND guest = $4`
-		refusal = ErrNotYours
-	}
-	result, err := s.DB.ExecContext(ctx, statement, b.Building, b.Date, b.Time, b.Guest)
+// digest answers at once.
+func (s *Service) digest(w http.ResponseWriter, r *http.Request, building int, date string) error {
+	slots, err := s.slots(r.Context(), building, date)
 	if err != nil {
 		return err
 	}
-	if changed, err := result.RowsAffected(); changed == 0 {
-		return cmp.Or(err, refusal)
+	_, err = io.WriteString(w, digestOf(slots))
+	return err
+}
+
+// change books or cancels a tour, and posts the webhook.
+func (s *Service) change(ctx context.Context, method string, b Booking) error {
+	write := s.book
+	if method == http.MethodDelete {
+		write = s.cancel
+	}
+	if err := write(ctx, b); err != nil {
+		return err
 	}
 	if s.Webhook == "" || s.LoseWebhooks.Load() {
 		return nil
@@ -137,8 +150,41 @@ func (s *Service) change(ctx context.Context, method string, b Booking) error {
 		return err
 	}
 	_, err = call(ctx, http.MethodPost, s.Webhook, http.Header{SignatureHeader: {Sign(s.Secret, body)}}, bytes.NewReader(body))
-	if err != nil {
-		return fmt.Errorf("the webhook failed: %v", err) // not wrapped, because it is no refusal of the change
+	if err != nil { // the change has been made all the same
+		slog.Warn("crm: a webhook was lost", "error", err)
 	}
 	return nil
+}
+
+// book checks and writes in one statement, so that of two guests who want the same tour only one gets it. The guest's
+// own booking counts as a changed row, and another's does not.
+func (s *Service) book(ctx context.Context, b Booking) error {
+	result, err := s.DB.ExecContext(ctx, `INSERT INTO crm_bookings VALUES ($1, $2, $3, $4)
+		ON CONFLICT (building, date, time) DO UPDATE SET guest = excluded.guest WHERE crm_bookings.guest = excluded.guest`,
+		b.Building, b.Date, b.Time, b.Guest)
+	if err != nil {
+		return err
+	}
+	if changed, err := result.RowsAffected(); changed == 0 {
+		return cmp.Or(err, ErrTaken)
+	}
+	return nil
+}
+
+// cancel refuses only a tour that another guest holds.
+func (s *Service) cancel(ctx context.Context, b Booking) error {
+	const tour = `FROM crm_bookings WHERE building = $1 AND date = $2 AND time = $3`
+	result, err := s.DB.ExecContext(ctx, `DELETE `+tour+` AND guest = $4`, b.Building, b.Date, b.Time, b.Guest)
+	if err != nil {
+		return err
+	}
+	if deleted, err := result.RowsAffected(); err != nil || deleted > 0 {
+		return err
+	}
+	var others int
+	err = s.DB.QueryRowContext(ctx, `SELECT count(*) `+tour+` AND guest <> $4`, b.Building, b.Date, b.Time, b.Guest).Scan(&others)
+	if others > 0 {
+		return ErrNotYours
+	}
+	return err
 }

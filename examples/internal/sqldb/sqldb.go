@@ -1,15 +1,13 @@
-// Package sqldb is the examples' database plumbing: a pool whose queries can be counted, and an embedded SQLite.
+// Package sqldb is the blog's database plumbing: a pool whose queries can be counted, and an embedded SQLite.
 package sqldb
 
 import (
 	"context"
 	"database/sql"
-	"strconv"
-	"strings"
 	"sync/atomic"
 )
 
-// DB is a database whose QueryContext is counted. See [WithCounter].
+// DB is a database whose queries are counted. See [WithCounter].
 type DB struct{ *sql.DB }
 
 // New limits pool to a few connections, and wraps it.
@@ -39,12 +37,22 @@ func WithCounter(ctx context.Context, n *atomic.Int64) context.Context {
 	return context.WithValue(ctx, counterKey{}, n)
 }
 
-// QueryContext counts a query and runs it.
-func (db DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+func count(ctx context.Context) {
 	if n, ok := ctx.Value(counterKey{}).(*atomic.Int64); ok {
 		n.Add(1)
 	}
+}
+
+// QueryContext counts a query and runs it.
+func (db DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	count(ctx)
 	return db.DB.QueryContext(ctx, query, args...)
+}
+
+// QueryRowContext counts a query and runs it.
+func (db DB) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	count(ctx)
+	return db.DB.QueryRowContext(ctx, query, args...)
 }
 
 // Select returns a T for each row of a query. fields says where in a T the columns go.
@@ -63,13 +71,4 @@ func Select[T any](ctx context.Context, db DB, fields func(*T) []any, query stri
 		all = append(all, row)
 	}
 	return all, rows.Err()
-}
-
-// In returns "($1, $2, ...)" for an IN clause, and the ids of records as its arguments. There must be at least one.
-func In[R any](records []R, id func(R) int) (list string, args []any) {
-	marks := make([]string, len(records))
-	for i, r := range records {
-		marks[i], args = "$"+strconv.Itoa(i+1), append(args, id(r))
-	}
-	return "(" + strings.Join(marks, ", ") + ")", args
 }
