@@ -158,8 +158,8 @@ func keyOfRecord[V any]() func(V) key.Key {
 	return nil
 }
 
-// Get returns the fresh value stored under k, from memory or else from the [Remote]. A hit in memory allocates
-// nothing, and waits for no load or write.
+// Get returns the fresh value stored under k, from memory or else from the [Remote]. It waits for no load or write, but
+// a hit may wait for a check of the [Log]. A hit in memory allocates only to copy its value.
 func (c *Cache[V]) Get(ctx context.Context, k Key) (V, bool) { return c.inner().Get(ctx, k.inner()) }
 
 // Set stores v under k. It can be read at once, and a load of k that is running will not replace it. Under a key

@@ -61,10 +61,12 @@ func (s *Store) Touch(ctx context.Context, scopes ...Scope) error {
 	return s.inner().Touch(ctx, scopes)
 }
 
-// Sync waits until every touch that succeeded anywhere before the call holds in this process. Use it to let a user
-// read their own write on another process. If the [Log] cannot be read, Sync returns that error and does not try
-// again; after three timeouts it fails at once, until the Log answers. Concurrent calls share their reads. Without a
-// Log it returns at once.
+// Sync waits until every touch that succeeded anywhere before the call holds in this process. With a [Log] in Redis, or
+// one that has a Poll, use it to let a user read their own write on another process. With a log in the database it also
+// brings the changes of the schema, which otherwise hold within a second.
+//
+// If the Log cannot be read, Sync returns that error and does not try again; after three timeouts it fails at once,
+// until the Log answers. Concurrent calls share their reads. Without a Log it returns at once.
 func (s *Store) Sync(ctx context.Context) error { return s.inner().Sync(ctx) }
 
 // DependOn makes the value that is being loaded depend on scopes, as if they were in its key. A touch counts from
@@ -100,5 +102,5 @@ func DontStore(ctx context.Context) {
 func ForKey(ctx context.Context, k Key) context.Context { return engine.ForKey(ctx, k.inner()) }
 
 // Bypass returns a context in which reads miss, loads are neither stored nor shared, and Set deletes. Touch, Delete
-// and Clear still work. Use it inside a database transaction, whose reads others must not see.
+// and Clear still work. Use it inside a transaction on a pool that is not tracked, whose reads others must not see.
 func Bypass(ctx context.Context) context.Context { return engine.Bypass(ctx) }

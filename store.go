@@ -14,12 +14,14 @@ import (
 type Config struct {
 	// MaxBytes is the memory for all of the store's caches, overhead included. The default is 64 MiB.
 	MaxBytes int64
-	// Log shares touches, deletes and clears with other processes.
+	// Log shares touches, deletes and clears with other processes. With one from package sqllog, a hit first waits for a
+	// check of the log, so it is never older than a commit.
 	Log Log
 	// MaxLag is how long a touch made elsewhere may go unnoticed when the Log cannot be read, or when there is a
-	// [Remote] and no Log. The default is 5 s.
+	// [Remote] and no Log. Values that were built from tracked queries miss at once instead. The default is 5 s.
 	MaxLag time.Duration
-	// RemoteTimeout bounds each call to a [Remote], and each append to the Log. The default is 250 ms.
+	// RemoteTimeout bounds each call to a [Remote], each append to the Log, and a read's wait for a check of the Log.
+	// The default is 250 ms.
 	RemoteTimeout time.Duration
 	// Logger is told when an outage of a Remote or the Log starts and ends, of values that cannot be stored or shared,
 	// of mismatches, and of panics that no caller can be given. The default is [slog.Default].

@@ -49,14 +49,34 @@ func TestGoCodeInTheManualIsAnExcerptOfCompiledCode(t *testing.T) {
 	}
 }
 
-func TestLinksInTheManualLeadToFiles(t *testing.T) {
-	code, link := regexp.MustCompile("(?s)```.*?```|`.*?`"), regexp.MustCompile(`\]\(([^):#]+)[)#]`)
-	for name, text := range filesEndingIn(t, ".md") {
+func TestLinksInTheManualLeadToFilesAndHeadings(t *testing.T) {
+	code := regexp.MustCompile("(?s)```.*?```|`.*?`")
+	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
+	pages := filesEndingIn(t, ".md")
+	for name, text := range pages {
 		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
-			_, err := fs.Stat(repository, path.Join(path.Dir(name), match[1]))
+			target := name
+			if match[1] != "" {
+				target = path.Join(path.Dir(name), match[1])
+			}
+			_, err := fs.Stat(repository, target)
 			assert.NoError(t, err, "a link in %s", name)
+			if anchor := match[2]; anchor != "" {
+				assert.Contains(t, anchorsOf(pages[target]), anchor, "a link in %s to %s", name, target)
+			}
 		}
 	}
+}
+
+// anchorsOf returns the anchors that GitHub makes of a page's headings.
+func anchorsOf(page string) (anchors []string) {
+	heading := regexp.MustCompile(`(?m)^#+ (.*)`)
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, match := range heading.FindAllStringSubmatch(page, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(match[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
 }
 
 func TestTestsNamedInTheManualExist(t *testing.T) {

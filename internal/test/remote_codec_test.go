@@ -140,7 +140,7 @@ func TestAValueThatJSONWouldChangeStaysInItsProcessAndTheLogNamesTheField(t *tes
 		here := peerCache(a, "shops", gencache.Options[shop]{Remote: a.remote})
 		there := peerCache(b, "shops", gencache.Options[shop]{Remote: b.remote})
 		require.NoError(t, here.Set(t.Context(), keyP, shop{Opens: someNoon}))
-		require.NoError(t, here.Set(t.Context(), keyP, inBerlin), "earlier releases took it without an error")
+		require.NoError(t, here.Set(t.Context(), keyP, inBerlin), "such a value is ordinary, so Set takes it")
 		got, _ := here.Get(t.Context(), keyP)
 		assert.Equal(t, inBerlin, got)
 		_, found := there.Get(t.Context(), keyP)

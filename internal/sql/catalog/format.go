@@ -7,7 +7,7 @@ import (
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
-// FormatVersion is the version of what is kept in the database: its tables, triggers and scopes (docs/sqllog.md).
+// FormatVersion is the version of what is kept in the database: its tables, triggers and scopes (docs/formats.md).
 const FormatVersion = 2
 
 // ObjectPrefix starts the name of everything that the log creates.

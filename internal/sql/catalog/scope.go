@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// The scopes are a stored format (docs/sqllog.md):
+// The scopes are a stored format (docs/formats.md):
 //
 //	sql:                    the schema; every tracked value depends on it
 //	sql:entries             any change to the table; sql:audit.entries in another schema than the home
