@@ -27,7 +27,7 @@ type Pool struct {
 }
 
 // New is [pgxpool.New] for a pool whose queries are cached. Nothing is cached until [Pool.Install] has run once on the
-// database, in this process or another. The log takes up to four connections of its own.
+// database, in this process or another. The log takes up to six connections of its own.
 func New(ctx context.Context, connString string, o sqlcache.Options) (*Pool, error) {
 	config, err := pgxpool.ParseConfig(connString)
 	if err != nil {

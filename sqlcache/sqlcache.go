@@ -55,7 +55,7 @@ type DB struct {
 // Open is [sql.Open] for a pool whose queries are cached. Nothing is cached until [DB.Install] has run once on the
 // database, in this process or another. A database that cannot be reached is no error here.
 //
-// The log takes up to four connections of its own, besides those that [sql.DB.SetMaxOpenConns] limits.
+// The log takes up to six connections of its own, besides those that [sql.DB.SetMaxOpenConns] limits.
 func Open(driverName, dataSourceName string, o Options) (*DB, error) {
 	c, err := wrap.NamedConnector(driverName, dataSourceName)
 	if err != nil {

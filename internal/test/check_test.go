@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -99,12 +100,46 @@ func TestAHitCostsOneCheckAndAMissOrASelfVersionedHitNone(t *testing.T) {
 		assert.EqualValues(p, 1, p.checksIn(func() { assert.False(p, p.loaded(keyP)) }))
 
 		versioned := gencache.RecordKey("post", 1).Version(1)
-		require.NoError(p, p.cache.Set(p.Context(), versioned, "v"))
+		_, err := p.cache.Fetch(p.Context(), versioned, func(context.Context) (string, error) { return "v", nil })
+		require.NoError(p, err)
 		assert.Zero(p, p.checksIn(func() {
 			_, found := p.cache.Get(p.Context(), versioned)
 			assert.True(p, found)
 		}))
 	})
+}
+
+func TestChecksOverlapOnlyWhereTheDatabaseIsDistant(t *testing.T) {
+	// longestWait returns how long a hit waits at most, in round trips, while 200 arrive in the time of ten.
+	longestWait := func(roundTrip time.Duration) (longest float64, checks int64) {
+		synctest.Test(t, func(t *testing.T) {
+			p := startTracker(t, fakedb.New(), fakedb.Options{MaxChecks: 4}, nil)
+			p.delay.Store(int64(roundTrip))
+			p.loaded(keyP)
+			p.loaded(keyP)
+			waits := make([]time.Duration, 200)
+			checks = p.checksIn(func() {
+				var readers sync.WaitGroup
+				for i := range waits {
+					time.Sleep(roundTrip / 20)
+					readers.Go(func() {
+						began := time.Now()
+						assert.False(p, p.loaded(keyP))
+						waits[i] = time.Since(began)
+					})
+				}
+				readers.Wait()
+			})
+			longest = float64(slices.Max(waits)) / float64(roundTrip)
+		})
+		return longest, checks
+	}
+	wait, checks := longestWait(2 * time.Millisecond)
+	assert.LessOrEqual(t, wait, 1.25)
+	assert.LessOrEqual(t, checks, int64(42))
+
+	_, checks = longestWait(200 * time.Microsecond)
+	assert.LessOrEqual(t, checks, int64(12))
 }
 
 func TestOneCheckServesAllKeysAndNestedFetchesOfACall(t *testing.T) {

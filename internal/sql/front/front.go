@@ -44,8 +44,12 @@ type Front[C querycache.Column] struct {
 	logDB *sql.DB
 }
 
-// logConnections is enough for a check, the numbering, a read of the catalog and Install, side by side.
-const logConnections = 4
+const (
+	// maxChecks is how many checks of a distant server may overlap.
+	maxChecks = 4
+	// logConnections leaves room for the numbering and a read of the catalog beside them.
+	logConnections = maxChecks + 2
+)
 
 // Open returns a front whose log uses logDB. It owns that pool from then on, even if it fails. version names the
 // driver, and those of its settings that change the values that it gives.
@@ -64,6 +68,9 @@ func Open[C querycache.Column](logDB *sql.DB, o Options, version string) (_ *Fro
 	}
 	parts := logparts.Of(f.Log)
 	parts.WatchAll(o.Except)
+	if o.Dialect != sqllog.SQLite {
+		parts.Journal.SetMaxChecks(maxChecks)
+	}
 	o.Store.Log = f.Log
 	if f.Store, err = gencache.NewStore(o.Store); err != nil {
 		return nil, err

@@ -27,6 +27,8 @@ type Journal struct {
 	appends  appendQueue
 	verified atomic.Bool // the format and the server's settings were checked after the last error or new epoch
 
+	maxChecks int
+
 	mu        sync.Mutex
 	delivered touch.Position  // how far the journal has taken its callers
 	ended     map[uint64]bool // the epochs before that one
@@ -47,6 +49,13 @@ func (j *Journal) Poll() time.Duration { return j.poll }
 
 // Writers implements [feed.Checker].
 func (j *Journal) Writers() *writers.Registry { return &j.writers }
+
+// MaxChecks implements [feed.Checker].
+func (j *Journal) MaxChecks() int { return max(j.maxChecks, 1) }
+
+// SetMaxChecks lets checks overlap, where the log has a pool of its own that keeps enough connections. It must be called
+// before a store uses the log.
+func (j *Journal) SetMaxChecks(n int) { j.maxChecks = n }
 
 // SingleWriter implements [feed.Checker].
 func (j *Journal) SingleWriter() bool { return j.dialect.Traits().SingleWriter }

@@ -146,6 +146,7 @@ func (d *Database) check(after touch.Position, cursor string) touch.Check {
 type Options struct {
 	Poll         time.Duration
 	SingleWriter bool
+	MaxChecks    int
 	// Link, if set, carries each statement to the database. It may delay the statement, or fail before or after it.
 	Link func(ctx context.Context, statement func()) error
 }
@@ -235,4 +236,5 @@ func (c checker) Compare(ctx context.Context) (changed bool, err error) {
 
 func (c checker) Writers() *writers.Registry { return &c.Registry }
 func (c checker) Poll() time.Duration        { return c.options.Poll }
+func (c checker) MaxChecks() int             { return max(c.options.MaxChecks, 1) }
 func (c checker) SingleWriter() bool         { return c.options.SingleWriter }

@@ -59,6 +59,7 @@ type caller struct {
 	*site
 	*server
 	inTransaction bool
+	isBatcher     bool // it loads for others, which may be requests
 	request       *validity.Request
 	requestBegan  instant
 }
@@ -88,7 +89,7 @@ func (c *caller) load(ctx context.Context, q question) (r answer) {
 		return c.selectCells(ctx, tableScope, q.Column, 0, 1, 2, 3)
 	}
 	// With its context a loader loses its request too, and with that the right to a newer check than Poll gives.
-	if q.Kind == contextLost && !c.inTransaction && (c.request == nil || c.Poll == 0) {
+	if q.Kind == contextLost && !c.inTransaction && (c.request == nil && !c.isBatcher || c.Poll == 0) {
 		ctx = context.Background()
 	}
 	r = c.selectCells(ctx, rowScope(q.Row), q.Column, q.Row)

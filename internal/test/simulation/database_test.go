@@ -36,6 +36,7 @@ type siteSettings struct {
 	MaxUnnumbered, PageSize int
 	Faults                  bool
 	ReadsPerWrite           int
+	MaxChecks               int
 }
 
 func newSiteSettings(rnd random) siteSettings {
@@ -43,7 +44,7 @@ func newSiteSettings(rnd random) siteSettings {
 		Processes: oneOf(rnd, 1, 2, 3), Clients: 3 + rnd.IntN(6), Remote: rnd.oneIn(2),
 		Poll: oneOf(rnd, 0, 0, 20*time.Millisecond), LoadTimeout: oneOf(rnd, 0, 0, time.Second),
 		Latency: oneOf(rnd, 0, maxLatency, 10*maxLatency), MaxUnnumbered: oneOf(rnd, 3, 1000), PageSize: oneOf(rnd, 2, 1000),
-		Faults: rnd.oneIn(2), ReadsPerWrite: oneOf(rnd, 2, 10, 40),
+		Faults: rnd.oneIn(2), ReadsPerWrite: oneOf(rnd, 2, 10, 40), MaxChecks: oneOf(rnd, 1, 4, 4),
 	}
 }
 
@@ -134,8 +135,9 @@ func outcomesOf(c gencache.CacheStats) map[string]uint64 {
 func (s *site) startServer(rnd random) *server {
 	n := &server{random: rnd, condition: healthy}
 	n.log = s.db.NewLog(fakedb.Options{
-		Poll: s.Poll,
-		Link: func(ctx context.Context, statement func()) error { return s.carry(ctx, n, statement) },
+		Poll:      s.Poll,
+		MaxChecks: s.MaxChecks,
+		Link:      func(ctx context.Context, statement func()) error { return s.carry(ctx, n, statement) },
 	})
 	var err error
 	n.store, err = gencache.NewStore(gencache.Config{
@@ -152,7 +154,7 @@ func (s *site) startServer(rnd random) *server {
 	must(err)
 	n.documents, err = gencache.New(n.store, "documents", documents)
 	must(err)
-	n.batcher, err = gencache.NewBatcher(n.cells, question.key, (&caller{site: s, server: n}).loadAll, gencache.BatchOptions{})
+	n.batcher, err = gencache.NewBatcher(n.cells, question.key, (&caller{site: s, server: n, isBatcher: true}).loadAll, gencache.BatchOptions{})
 	must(err)
 	return n
 }
@@ -165,7 +167,7 @@ func (s *site) carry(ctx context.Context, n *server, statement func()) error {
 	if condition == slow {
 		latency = 2 * remoteTimeout
 	}
-	there := n.random.upTo(latency)
+	there := latency/4 + n.random.upTo(latency*3/4) // checks overlap only where none is quick
 	back := n.random.upTo(latency)
 	lost := condition == lossy && n.random.oneIn(2)
 	s.mu.Unlock()

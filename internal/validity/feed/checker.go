@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -24,6 +25,8 @@ type Checker interface {
 	Writers() *writers.Registry
 	// Poll is how old a check may be when a value is served. With 0 each read needs a new one.
 	Poll() time.Duration
+	// MaxChecks is how many checks may run at once, each on a connection of its own.
+	MaxChecks() int
 	// SingleWriter reports whether a write to the log can make an open transaction fail, as in SQLite.
 	SingleWriter() bool
 }
@@ -61,6 +64,9 @@ func (f *Feed) check(ctx context.Context) error {
 	r := f.beginRound()
 	began := time.Now()
 	err := f.checkToHead(ctx, &r)
+	if errors.Is(err, errOvertaken) {
+		return nil
+	}
 	f.slowReads.note(err, began, f.readTimeout())
 	f.report(&f.reading, err)
 	if err != nil {
@@ -76,41 +82,71 @@ func (f *Feed) check(ctx context.Context) error {
 	return nil
 }
 
+// progress is how far checks have read the log.
+type progress struct {
+	position touch.Position
+	cursor   string // of a complete check that ended at position, or empty
+	moves    uint64 // how often a check has changed position, or could not read all
+}
+
+var errOvertaken = errors.New("a later check has done this one's work")
+
+// checkToHead reads pages until it has reached the head of the log, and notes that head in r.
 func (f *Feed) checkToHead(ctx context.Context, r *round) error {
+	later := Need{After: Now()}
 	for {
-		at := f.Table.Now().Position
-		found, err := f.checkOnce(ctx, at)
+		if f.checks.hasMet(later) {
+			return errOvertaken
+		}
+		f.applying.Lock()
+		from := f.progress
+		f.applying.Unlock()
+		found, err := f.checkOnce(ctx, from)
 		if err != nil {
 			return err
 		}
-		if found.Head.Epoch != f.comparedIn {
+		if found.Head.Epoch != f.comparedIn.Load() {
 			// An epoch gets its fingerprint before any value is loaded in it, or a change in between would go unseen.
 			changed, err := f.compare(ctx)
 			if err != nil {
 				return err
 			}
-			f.comparedIn = found.Head.Epoch
+			f.comparedIn.Store(found.Head.Epoch)
 			if changed {
 				continue
 			}
 		}
-		at, complete := f.Table.ApplyCheck(&found)
-		if at != found.Head {
-			continue
+		if f.apply(from, &found) {
+			r.head = found.Head
+			return nil
 		}
-		f.cursor = ""
-		if complete {
-			f.cursor = found.Cursor
-		}
-		r.head = found.Head
-		return nil
 	}
 }
 
-func (f *Feed) checkOnce(ctx context.Context, after touch.Position) (touch.Check, error) {
+// apply records what a check has found, and reports whether the table now has all that was committed before it. If an
+// overlapping check has moved the table on, this one is dropped. Checks from one position can be applied in any order.
+func (f *Feed) apply(from progress, found *touch.Check) bool {
+	f.applying.Lock()
+	defer f.applying.Unlock()
+	if f.progress.moves != from.moves {
+		return false
+	}
+	at, complete := f.Table.ApplyCheck(found)
+	f.progress.position = at
+	f.progress.cursor = ""
+	if complete {
+		f.progress.cursor = found.Cursor
+	}
+	if at != from.position || !complete {
+		f.progress.moves++
+	}
+	return at == found.Head
+}
+
+func (f *Feed) checkOnce(ctx context.Context, from progress) (touch.Check, error) {
 	ctx, cancel := context.WithTimeout(ctx, f.readTimeout())
 	defer cancel()
-	c, err := f.Checker.Check(ctx, after, f.cursor)
+	c, err := f.Checker.Check(ctx, from.position, from.cursor)
 	if err != nil {
 		return c, err
 	}

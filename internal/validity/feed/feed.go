@@ -4,7 +4,7 @@
 // A plain Log is followed by a read that waits for touches (follow.go). A Checker is looked at when a reader needs that
 // (checker.go). For either, readers can wait for a check that began after they did (await.go), and share it (shared.go).
 //
-// Lock order: Feed.flushing, Feed.mu, then the table's lock. Only flushing is held during a call to the log.
+// Lock order: Feed.flushing, Feed.mu or Feed.applying, then the table's lock. Only flushing is held during a call to the log.
 package feed
 
 import (
@@ -68,10 +68,11 @@ type Feed struct {
 	numberingOutage outage.Monitor
 	sawUnnumbered   chan struct{}
 
-	// Each of these belongs to the goroutine of one shared call.
-	cursor     string // of the last check
-	comparedIn uint64 // the epoch for which a check last had the catalog compared
-	passedOver int    // how often in a row numbering has left out a change that it should have taken
+	comparedIn atomic.Uint64 // the epoch for which a check last had the catalog compared
+	passedOver int           // how often in a row numbering has left out a change; only numbering uses it
+
+	applying sync.Mutex // guards progress, and is held while a check is applied to the table
+	progress progress
 
 	mu       sync.Mutex  // guards all below
 	alarm    *time.Timer // sets lagging
@@ -110,13 +111,12 @@ func Start(c Config) *Feed {
 	tried := make(chan struct{})
 	noteTried := sync.OnceFunc(func() { close(tried) })
 	if c.Checker == nil {
-		f.checks = f.share(func(ctx context.Context) error { return f.catchUp(ctx, 0) }, func() uint64 { return 0 })
+		f.checks = f.share(func(ctx context.Context) error { return f.catchUp(ctx, 0) }, noWrites, 1)
 		c.Group.Go(func() { f.follow(noteTried) })
 	} else {
 		f.startChecker()
 		c.Group.Go(func() { f.checkWhenIdle(noteTried) })
 	}
-	c.Group.Go(f.checks.serve)
 	c.Group.Go(f.resend)
 	select {
 	case <-tried:
@@ -138,13 +138,14 @@ func (f *Feed) startChecker() {
 	}
 	f.Writers = f.Checker.Writers()
 	f.sawUnnumbered = make(chan struct{}, 1)
-	f.checks = f.share(f.check, f.Writers.Writes)
-	f.comparisons = f.share(f.compareAndCheck, f.Writers.SchemaChanges)
-	f.numbering = f.share(f.number, func() uint64 { return 0 })
-	f.Group.Go(f.comparisons.serve)
-	f.Group.Go(f.numbering.serve)
+	f.checks = f.share(f.check, f.Writers.Writes, f.Checker.MaxChecks())
+	f.comparisons = f.share(f.compareAndCheck, f.Writers.SchemaChanges, 1)
+	f.numbering = f.share(f.number, noWrites, 1)
 	f.Group.Go(f.numberSoon)
 }
+
+// noWrites is the count of own writes for a call that they do not concern.
+func noWrites() uint64 { return 0 }
 
 // notify wakes the goroutine that waits on c, which has room for one element.
 func notify(c chan struct{}) {

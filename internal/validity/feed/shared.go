@@ -1,8 +1,10 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,29 +48,39 @@ type call struct {
 	err   error
 }
 
-// A sharedCall makes one kind of call to the log, one at a time, for all the callers that are waiting. Those that arrive
-// while a call is running share the next, so a thousand concurrent callers cost two.
+// A sharedCall makes one kind of call to the log for all the callers that are waiting. Those that arrive while a call is
+// running share the next, so a thousand concurrent callers cost a few.
 type sharedCall struct {
 	feed   *Feed
 	run    func(context.Context) error
 	writes func() uint64 // counts this process's own writes, of the kind that this call brings
+	limit  int           // how many calls may run at once
 
-	succeeded atomic.Pointer[call] // the latest that did
+	succeeded atomic.Pointer[call] // of those that did, the one that began last
 	attempted atomic.Uint64        // the count of writes when the latest call began
 	slow      atomic.Int32         // how many in a row kept their callers waiting for too long
 	wanted    atomic.Bool          // a call is running, or is about to
 	wake      chan struct{}
+	interval  *time.Timer // wakes a goroutine when an overlapping call is due
 
-	mu      sync.Mutex // guards the fields below
-	running *call
-	next    *call
+	mu       sync.Mutex // guards the fields below
+	running  []*call    // in the order in which they began
+	next     *call
+	quickest time.Duration // the least that a successful call has taken, or 0
 }
 
-func (f *Feed) share(run func(context.Context) error, writes func() uint64) *sharedCall {
-	return &sharedCall{feed: f, run: run, writes: writes, wake: make(chan struct{}, 1)}
+// share returns a shared call, and starts the goroutines that make it.
+func (f *Feed) share(run func(context.Context) error, writes func() uint64, limit int) *sharedCall {
+	s := &sharedCall{feed: f, run: run, writes: writes, limit: limit, wake: make(chan struct{}, 1)}
+	s.interval = time.AfterFunc(time.Hour, func() { notify(s.wake) })
+	s.interval.Stop()
+	for range limit {
+		f.Group.Go(s.serve)
+	}
+	return s
 }
 
-// serve makes the calls until the store closes.
+// serve makes calls until the store closes.
 func (s *sharedCall) serve() {
 	group := s.feed.Group
 	for {
@@ -88,58 +100,69 @@ func (s *sharedCall) serve() {
 
 func (s *sharedCall) makeNext() {
 	f := s.feed
-	s.mu.Lock()
-	c := s.next
+	c := s.takeNext()
 	if c == nil {
-		s.mu.Unlock()
 		return
 	}
-	c.start = start{order: Order(callsBegun.Add(1)), time: f.Clock.Now(), writes: s.writes()}
-	s.running = c
-	s.next = nil
-	s.mu.Unlock()
-	s.attempted.Store(c.writes)
-
 	c.err = s.run(f.Group.Context())
-	if c.err == nil {
-		s.succeeded.Store(c)
-	}
-	if took := time.Duration(f.Clock.Now() - c.time); took >= f.Timeout || c.err != nil && took >= f.Timeout/4 {
+	took := time.Duration(f.Clock.Now() - c.time)
+	if took >= f.Timeout || c.err != nil && took >= f.Timeout/4 {
 		s.slow.Add(1)
 	} else {
 		s.slow.Store(0)
 	}
-
-	s.mu.Lock()
-	s.running = nil
-	s.wanted.Store(s.next != nil)
-	s.mu.Unlock()
+	s.end(c, took)
 	close(c.done)
+}
+
+// end records the outcome of a call, and lets the next one begin.
+func (s *sharedCall) end(c *call, took time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.err == nil {
+		s.quickest = min(cmp.Or(s.quickest, took), took)
+		if !s.hasMet(Need{After: c.order}) {
+			s.succeeded.Store(c)
+		}
+	}
+	s.running = slices.DeleteFunc(s.running, func(other *call) bool { return other == c })
+	s.wanted.Store(s.next != nil || len(s.running) > 0)
+	if s.next != nil && s.isDue() {
+		notify(s.wake)
+	}
+}
+
+// hasMet reports whether a call that meets n has succeeded.
+func (s *sharedCall) hasMet(n Need) bool {
+	last := s.succeeded.Load()
+	return last != nil && last.meets(n)
 }
 
 func (s *sharedCall) silent() bool { return s.slow.Load() >= maxTimeouts }
 
-// join returns a call that meets n. It also reports whether the log is taking too long over the running one.
+// join returns a call that meets n. It also reports whether the log is taking too long over a running one.
 func (s *sharedCall) join(n Need) (c *call, overdue bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running != nil {
-		overdue = time.Duration(s.feed.Clock.Now()-s.running.time) >= s.feed.Timeout
-		if s.running.meets(n) {
-			return s.running, overdue
+	overdue = len(s.running) > 0 && time.Duration(s.feed.Clock.Now()-s.running[0].time) >= s.feed.Timeout
+	for _, running := range s.running {
+		if running.meets(n) {
+			return running, overdue
 		}
 	}
 	if s.next == nil {
 		s.next = &call{done: make(chan struct{})}
 		s.wanted.Store(true)
-		notify(s.wake)
+		if s.isDue() {
+			notify(s.wake)
+		}
 	}
 	return s.next, overdue
 }
 
 // runAhead starts a call that nobody waits for, unless one has begun since the given time.
 func (s *sharedCall) runAhead(since clock.Time) {
-	if last := s.succeeded.Load(); (last == nil || last.time < since) && !s.wanted.Load() {
+	if !s.hasMet(Need{Since: since}) && !s.wanted.Load() {
 		s.join(Need{Since: since})
 	}
 }
@@ -150,7 +173,7 @@ var errSlow = errors.New("it is taking too long")
 // an answer too, so it waits for Timeout at most and for half of the caller's time, and not at all for a slow log.
 func (s *sharedCall) await(ctx context.Context, n Need) (waited time.Duration, err error) {
 	n.writes = s.writes()
-	if last := s.succeeded.Load(); last != nil && last.meets(n) {
+	if s.hasMet(n) {
 		return 0, nil
 	}
 	if s.silent() {

@@ -33,7 +33,7 @@ const maxUnnumbered = 20_000
 
 // ApplyCheck records what a check has found, and returns how far the log is now known. complete says that the table
 // knows every unnumbered change too, so that the check's cursor may be used. Calls must not overlap, and each check must
-// have been made after the position that the last call returned.
+// have been made from the position that the last call returned.
 func (t *Table) ApplyCheck(c *Check) (at Position, complete bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
