@@ -116,6 +116,7 @@ const (
 	ReasonReplicaBehind    Reason = event.ReplicaBehind    // it was read from a replica that had not seen one of its touches
 	ReasonRecentVersion    Reason = event.RecentVersion    // its version is a whole second within 2 s of now, which another edit may share
 	ReasonOpenTransaction  Reason = event.OpenTransaction  // an open transaction of this process has written a table that it read
+	ReasonSchemaChanged    Reason = event.SchemaChanged    // it made a tracked query, and the database's definitions have changed
 )
 
 // Verify returns a context in which every fetch that hits also runs its loader, and compares the two values with

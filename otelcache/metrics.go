@@ -56,8 +56,13 @@ func observeStats(meter metric.Meter, common commonAttributes, stats func() genc
 		memoryLimit   = in.level("gencache.memory.limit", "By", "The store's MaxBytes.")
 		remoteErrors  = in.counter("gencache.remote.errors", "{error}", "Calls to a remote that failed or timed out.")
 		logErrors     = in.counter("gencache.log.errors", "{error}", "Calls to the touch log that failed or timed out.")
-		logLag        = in.gauge("gencache.log.lag", "s", "The most by which this process can be behind the touch log.")
+		logLag        = in.gauge("gencache.log.lag", "s", "Time since the last complete read of the touch log began.")
 		unsentTouches = in.level("gencache.log.unsent_touch.count", "{touch}", "Scopes that are waiting to be sent to the touch log again.")
+
+		checks       = in.counter("gencache.log.checks", "{check}", "Checks of the touch log.")
+		checkTime    = in.seconds("gencache.log.check.time", "Time that checks took.")
+		checkCallers = in.counter("gencache.log.check.callers", "{call}", "Calls that needed a check.")
+		checkWait    = in.seconds("gencache.log.check.wait_time", "Time that calls waited for checks.")
 
 		hits          = in.counter("gencache.cache.hits", "{hit}", "Keys answered from memory, from the remote, or with a stale value.")
 		sharedLoads   = in.counter("gencache.cache.shared_loads", "{load}", "Misses that another caller's load answered.")
@@ -80,6 +85,10 @@ func observeStats(meter metric.Meter, common commonAttributes, stats func() genc
 		o.ObserveInt64(logErrors, int64(s.LogErrors), ofStore)
 		o.ObserveFloat64(logLag, s.LogLag.Seconds(), ofStore)
 		o.ObserveInt64(unsentTouches, int64(s.UnsentTouches), ofStore)
+		o.ObserveInt64(checks, int64(s.Checks.Count), ofStore)
+		o.ObserveFloat64(checkTime, s.Checks.Time.Seconds(), ofStore)
+		o.ObserveInt64(checkCallers, int64(s.Checks.Callers), ofStore)
+		o.ObserveFloat64(checkWait, s.Checks.WaitTime.Seconds(), ofStore)
 		for name, c := range s.Caches {
 			for source, n := range map[string]uint64{"memory": c.Hits, "remote": c.RemoteHits, "stale": c.StaleHits} {
 				o.ObserveInt64(hits, int64(n), metric.WithAttributes(common.ofCache(name, hitSource.String(source))...))
@@ -111,6 +120,13 @@ func (in *instruments) add(o metric.Observable, err error) {
 
 func (in *instruments) counter(name, unit, description string) metric.Int64Observable {
 	o, err := in.meter.Int64ObservableCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
+	in.add(o, err)
+	return o
+}
+
+// seconds is for a total of time.
+func (in *instruments) seconds(name, description string) metric.Float64Observable {
+	o, err := in.meter.Float64ObservableCounter(name, metric.WithUnit("s"), metric.WithDescription(description))
 	in.add(o, err)
 	return o
 }

@@ -2,6 +2,7 @@
 // each call to a remote. A hit in memory makes no span and costs nothing more.
 //
 // Names start with "gencache.". No metric holds a key or a scope, so the number of series follows the number of caches.
+// For that reason the shapes in [gencache.Stats.Queries] are left out. The cache "sql" has their hits and misses.
 package otelcache
 
 import (

@@ -269,12 +269,14 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 func TestEveryStatisticHasItsMetric(t *testing.T) {
 	sample := gencache.Stats{
 		Bytes: 1, MaxBytes: 2, RemoteErrors: 3, LogErrors: 4, LogLag: 5 * time.Second, UnsentTouches: 6,
+		Checks:  gencache.CheckStats{Count: 17, Time: 18 * time.Second, Callers: 19, WaitTime: 20 * time.Second},
+		Queries: []gencache.QueryStats{{Shape: "is no attribute", Calls: 99}},
 		Caches: map[string]gencache.CacheStats{"posts": {
 			Hits: 7, RemoteHits: 8, StaleHits: 9, SharedLoads: 10, CodecErrors: 11, Evictions: 12, Verified: 13, Mismatches: 14, Entries: 15, Bytes: 16,
 			Misses: 99, Loads: 99, LoadErrors: 99, LoadTime: 99, // these come from events
 		}},
 	}
-	for _, v := range []reflect.Value{reflect.ValueOf(sample), reflect.ValueOf(sample.Caches["posts"])} {
+	for _, v := range []reflect.Value{reflect.ValueOf(sample), reflect.ValueOf(sample.Checks), reflect.ValueOf(sample.Caches["posts"])} {
 		for i := range v.NumField() {
 			assert.False(t, v.Field(i).IsZero(), "%s is new: export it, and add it to the sample", v.Type().Field(i).Name)
 		}
@@ -284,6 +286,7 @@ func TestEveryStatisticHasItsMetric(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string]float64{
 		"memory.usage": 1, "memory.limit": 2, "remote.errors": 3, "log.errors": 4, "log.lag": 5, "log.unsent_touch.count": 6,
+		"log.checks": 17, "log.check.time": 18, "log.check.callers": 19, "log.check.wait_time": 20,
 		"cache.hits posts memory": 7, "cache.hits posts remote": 8, "cache.hits posts stale": 9,
 		"cache.shared_loads posts": 10, "cache.codec_errors posts": 11, "cache.evictions posts": 12,
 		"cache.verifications posts": 13, "cache.mismatches posts": 14, "cache.entry.count posts": 15, "cache.memory.usage posts": 16,

@@ -51,6 +51,7 @@ func (q *query) release() {
 func (q *query) run(ctx context.Context) (pgx.Rows, error) {
 	answer, err := q.fetch(ctx)
 	if err == nil && answer.Result == nil {
+		defer answer.Sent()
 		if err = q.send(ctx); err == nil {
 			return &sentRows{Rows: q.rows, query: q}, nil
 		}

@@ -2,6 +2,7 @@
 //
 // The names of its metrics start with gencache_. Those that start with gencache_cache_ have the label "cache", with
 // the name of the cache. No label holds a key or a scope, so the number of series follows the number of caches.
+// For that reason the shapes in [gencache.Stats.Queries] are left out. The cache "sql" has their hits and misses.
 package promstats
 
 import (
@@ -46,6 +47,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	metrics <- counter(logErrors, s.LogErrors)
 	metrics <- gauge(logLag, s.LogLag.Seconds())
 	metrics <- gauge(unsentTouches, s.UnsentTouches)
+	metrics <- prometheus.MustNewConstSummary(checkDuration, s.Checks.Count, s.Checks.Time.Seconds(), nil)
+	metrics <- prometheus.MustNewConstSummary(checkWait, s.Checks.Callers, s.Checks.WaitTime.Seconds(), nil)
 	for name, cache := range s.Caches {
 		if !utf8.ValidString(name) { // which a label value must be
 			name = strconv.Quote(name)
@@ -79,7 +82,9 @@ var (
 	memoryLimit   = desc("memory_limit_bytes", "The store's MaxBytes.")
 	remoteErrors  = desc("remote_errors_total", "Calls to a remote that failed or timed out.")
 	logErrors     = desc("log_errors_total", "Calls to the touch log that failed or timed out.")
-	logLag        = desc("log_lag_seconds", "The most by which this process can be behind the touch log.")
+	logLag        = desc("log_lag_seconds", "Time since the last complete read of the touch log began.")
+	checkDuration = desc("check_duration_seconds", "Checks of the touch log, and the time they took.")
+	checkWait     = desc("check_wait_seconds", "Calls that needed a check, and the time they waited.")
 	unsentTouches = desc("log_unsent_touches", "Scopes that are waiting to be sent to the touch log again.")
 
 	hits         = desc("cache_hits_total", "Keys answered from memory, from the remote, or with a stale value.", "cache", "source")

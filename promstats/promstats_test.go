@@ -18,6 +18,8 @@ import (
 
 var sample = gencache.Stats{
 	Bytes: 1, MaxBytes: 2, RemoteErrors: 3, LogErrors: 4, LogLag: 5 * time.Millisecond, UnsentTouches: 6,
+	Checks:  gencache.CheckStats{Count: 21, Time: 22 * time.Millisecond, Callers: 23, WaitTime: 24 * time.Millisecond},
+	Queries: []gencache.QueryStats{{Shape: "is no label", Calls: 99}},
 	Caches: map[string]gencache.CacheStats{"posts": {
 		Hits: 7, RemoteHits: 8, StaleHits: 9, Misses: 10,
 		Loads: 11, LoadErrors: 12, LoadTime: 13 * time.Millisecond, SharedLoads: 14,
@@ -39,7 +41,7 @@ func newStore(t *testing.T, caches ...string) *gencache.Store {
 }
 
 func TestEveryStatisticHasItsMetric(t *testing.T) {
-	for _, v := range []reflect.Value{reflect.ValueOf(sample), reflect.ValueOf(sample.Caches["posts"])} {
+	for _, v := range []reflect.Value{reflect.ValueOf(sample), reflect.ValueOf(sample.Checks), reflect.ValueOf(sample.Caches["posts"])} {
 		for i := range v.NumField() {
 			assert.False(t, v.Field(i).IsZero(), "%s is new: export it, and add it to the sample", v.Type().Field(i).Name)
 		}

@@ -17,8 +17,6 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/integration/databases"
-	"github.com/gencache/gencache/internal/sql/logparts"
-	"github.com/gencache/gencache/internal/sql/shapes"
 	"github.com/gencache/gencache/sqlcache"
 	"github.com/gencache/gencache/sqllog"
 )
@@ -221,15 +219,15 @@ func (a *app) begin(db *sql.DB, level sql.IsolationLevel) *sql.Tx {
 }
 
 // shapeOf returns the statistics of the shape that contains a text.
-func shapeOf(t testing.TB, log *sqllog.Log, part string) shapes.Stats {
+func shapeOf(t testing.TB, store *gencache.Store, part string) gencache.QueryStats {
 	t.Helper()
-	for _, s := range logparts.Of(log).Shapes.Stats() {
+	for _, s := range store.Stats().Queries {
 		if strings.Contains(s.Shape, part) {
 			return s
 		}
 	}
 	require.FailNow(t, "no such shape", part)
-	return shapes.Stats{}
+	return gencache.QueryStats{}
 }
 
 // numbers returns a query for the numbers from 0 to 10^digits-1, in the column n. It reads the table digits.

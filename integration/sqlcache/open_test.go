@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/sql/shapes"
 	"github.com/gencache/gencache/internal/sql/wrap"
 	"github.com/gencache/gencache/sqlcache"
 )
@@ -175,7 +174,7 @@ func TestAShapeThatSeldomHitsIsLeftAloneUntilItRepeats(t *testing.T) {
 	for i := range calls {
 		a.read(db, query, i+1)
 	}
-	stats := shapeOf(t, db.Log(), "views")
+	stats := shapeOf(t, db.Store(), "views")
 	require.True(t, stats.LeftAlone)
 	require.EqualValues(t, calls, stats.Calls)
 	require.Less(t, db.Store().Stats().Caches["sql"].Entries, int64(calls/3))
@@ -185,23 +184,5 @@ func TestAShapeThatSeldomHitsIsLeftAloneUntilItRepeats(t *testing.T) {
 		a.read(db, query, 0)
 	}
 	a.hits("0", db, query, 0)
-	require.False(t, shapeOf(t, db.Log(), "views").LeftAlone)
-}
-
-func TestAShapesStatisticsSayWhyItMisses(t *testing.T) {
-	a := newApp(t, viaModernc)
-	db := a.start(sqlcache.Options{})
-	const query = `SELECT title FROM posts WHERE id = 10 AND title <> 'secret'`
-	a.cached("a", db, query)
-	a.Exec(t, `UPDATE posts SET title = 'edited' WHERE id = 10`)
-	a.cached("edited", db, query)
-	a.uncached("edited", a.begin(db.DB, 0), query)
-
-	stats := shapeOf(t, db.Log(), "posts")
-	require.NotContains(t, stats.Shape, "secret")
-	require.EqualValues(t, 2, stats.Hits)
-	require.EqualValues(t, 1, stats.Missed["touched"])
-	require.EqualValues(t, 3, stats.Passed["it runs in a transaction, whose snapshot may be old or may never commit"])
-	const title = 1 << 3 // the third column
-	require.Equal(t, map[shapes.Touch]uint64{{Scope: "sql:posts/id=", Columns: title}: 1}, stats.Touches)
+	require.False(t, shapeOf(t, db.Store(), "views").LeftAlone)
 }

@@ -235,7 +235,7 @@ func TestALargeResultStreamsInConstantMemory(t *testing.T) {
 	require.NoError(t, rows.Err())
 	require.Equal(t, 100_000, count)
 	require.Equal(t, 99_999*100_000/2, sum)
-	require.Equal(t, map[string]uint64{"its result is too large": 1}, shapeOf(t, db.Log(), "repeat").NotStored)
+	require.Equal(t, "Its result is too large to keep.", shapeOf(t, db.Store(), "repeat").Costs[0].Why)
 }
 
 func TestRowsThatAreClosedEarlyLeaveNoPartOfAResult(t *testing.T) {

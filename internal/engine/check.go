@@ -9,7 +9,7 @@ import (
 	"github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/deps"
-	"github.com/gencache/gencache/internal/validity/touch"
+	"github.com/gencache/gencache/internal/validity/feed"
 )
 
 // This file is where a call waits for its check of the log. Package validity says which check that is. Memory, the
@@ -21,10 +21,11 @@ func (s *Store) Poll() time.Duration { return s.rules.Poll }
 // NoteWrite makes the next reads wait for a check, whatever Poll is. The log is in a database.
 func (s *Store) NoteWrite() { s.rules.Writers.Wrote() }
 
-// LastColumns returns the columns that the last touch of a scope concerned.
-func (s *Store) LastColumns(scope string) touch.Columns {
-	return s.touches.LastColumns(touch.Hash(scope))
-}
+// CheckCost returns what checks have cost.
+func (s *Store) CheckCost() *feed.Cost { return &s.feed.Cost }
+
+// Log returns the store's log, or nil.
+func (s *Store) Log() feed.Log { return s.config.Log }
 
 // openCall places the reader's call in its request and in the load around it.
 func (r *Reader[V]) openCall(ctx context.Context) {

@@ -7,6 +7,7 @@ import (
 	"github.com/gencache/gencache/internal/clock"
 	"github.com/gencache/gencache/internal/event"
 	"github.com/gencache/gencache/internal/validity"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // Nothing in this file may be called under a lock, because it runs users' functions.
@@ -106,8 +107,11 @@ func (b *Batch[V]) emitItem(it *Item[V], kind event.Kind, why validity.Result) {
 	}
 	e := b.eventOf(it, kind)
 	e.Reason, e.Scope = why.Reason, why.Scope
-	if why.Reason == event.Untracked {
+	switch why.Reason {
+	case event.Untracked:
 		e.Err = it.Restriction.Cause
+	case event.Touched:
+		e.Columns = b.c.store.touches.LastColumns(touch.Hash(why.Scope), why.Columns)
 	}
 	b.c.emit(b.ctx, b.request, e)
 }

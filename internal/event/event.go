@@ -12,6 +12,7 @@ import (
 
 	"github.com/gencache/gencache/internal/api"
 	"github.com/gencache/gencache/internal/key"
+	"github.com/gencache/gencache/internal/validity/touch"
 )
 
 // Kind says what an Event reports.
@@ -55,6 +56,7 @@ const (
 	ReplicaBehind    Reason = "replica behind"
 	RecentVersion    Reason = "version of this second"
 	OpenTransaction  Reason = "open transaction"
+	SchemaChanged    Reason = "schema changed"
 )
 
 // Event is one step of a read.
@@ -65,6 +67,7 @@ type Event struct {
 	Key      key.Key
 	Reason   Reason
 	Scope    string
+	Columns  touch.Columns // for Touched: those that were written, of the ones that the value read
 	Keys     int
 	Duration time.Duration
 	Err      error

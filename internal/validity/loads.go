@@ -102,7 +102,7 @@ func (r *Rules) covers(s Subject, at touch.Position, lenient bool, known map[*de
 	if s.Scopes.Every(known, func(scopes []touch.Scope) bool {
 		i, ok := r.Touches.Covers(at, lenient, scopes)
 		if !ok && i >= 0 {
-			result = touchOf(scopes[i].Name)
+			result = touchOf(&scopes[i])
 		}
 		return ok
 	}) {

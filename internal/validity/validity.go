@@ -67,8 +67,9 @@ func (s Subject) SelfVersioned() bool { return s.Versioned && s.Scopes == nil }
 
 // Result says why a value is not valid. The zero Result says that it is.
 type Result struct {
-	Reason event.Reason
-	Scope  string
+	Reason  event.Reason
+	Scope   string
+	Columns touch.Columns // those of Scope that the value read
 }
 
 // Valid reports whether nothing was found against the value.
@@ -173,10 +174,12 @@ func (r *Rules) Touched(s Subject, tick uint64) Result {
 // does not matter if the table has forgotten it.
 func (r *Rules) touchedAfter(s Subject, tick, head uint64, marked bool) Result {
 	t := r.Touches
-	if scope, touched := s.Scopes.TouchedAfter(t, tick, head); touched && scope != nil {
-		return touchOf(scope.Name)
-	} else if touched {
-		return Result{Reason: event.Forgotten}
+	if scope, touched := s.Scopes.TouchedAfter(t, tick, head); touched {
+		// A change of the schema may bring any other touch with it, such as that of everything.
+		if at, forgotten := t.LastTouch(touch.SchemaHash, tick); at > 0 && !forgotten && s.Scopes.Tracked() {
+			return Result{Reason: event.SchemaChanged}
+		}
+		return touchOf(scope)
 	}
 	if at, forgotten := t.LastTouch(s.Identity, tick); at > 0 && !forgotten {
 		return Result{Reason: event.Deleted}
@@ -192,22 +195,27 @@ func (r *Rules) touchedAfter(s Subject, tick, head uint64, marked bool) Result {
 	return Result{}
 }
 
-// touchOf explains a touch of one of a value's scopes, which may be that of a part's key or cache.
-func touchOf(scope string) Result {
+// touchOf explains a touch of one of a value's scopes, which may be that of a part's key or cache. It is nil if the
+// table has forgotten which.
+func touchOf(scope *touch.Scope) Result {
 	switch {
-	case touch.IsIdentityScope(scope):
+	case scope == nil:
+		return Result{Reason: event.Forgotten}
+	case scope.Hash == touch.SchemaHash:
+		return Result{Reason: event.SchemaChanged}
+	case touch.IsIdentityScope(scope.Name):
 		return Result{Reason: event.Deleted}
-	case touch.IsCacheScope(scope):
+	case touch.IsCacheScope(scope.Name):
 		return Result{Reason: event.Cleared}
 	}
-	return Result{event.Touched, scope}
+	return Result{Reason: event.Touched, Scope: scope.Name, Columns: scope.Columns}
 }
 
 // Key says whether k holds a generation that has moved on since k was built.
 func (r *Rules) Key(k *key.Key) Result {
 	for scope, counter := range key.Generations(k.Gens()) {
 		if r.Touches.Generation(touch.Hash(scope)) != counter {
-			return Result{event.OutdatedKey, scope}
+			return Result{Reason: event.OutdatedKey, Scope: scope}
 		}
 	}
 	return Result{}

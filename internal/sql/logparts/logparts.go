@@ -23,10 +23,19 @@ type Parts struct {
 }
 
 // A Handle is embedded in a sqllog.Log. It adds no exported method, so only [Of] can open it.
-type Handle struct{ parts *Parts }
+type Handle struct {
+	parts *Parts
+	holder
+}
+
+// holder lets a store find the shapes.
+type holder = shapes.Holder
 
 // NewHandle returns a handle on p.
-func NewHandle(p *Parts) Handle { return Handle{p} }
+func NewHandle(p *Parts) Handle {
+	p.Shapes.Describe = p.describe
+	return Handle{p, shapes.NewHolder(&p.Shapes)}
+}
 
 func (h Handle) open() *Parts { return h.parts }
 

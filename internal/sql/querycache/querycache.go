@@ -26,7 +26,7 @@ import (
 )
 
 // Name is the name of the cache in its store.
-const Name = "sql"
+const Name = shapes.CacheName
 
 const (
 	// maxResultBytes is the most that is read ahead. A larger result streams, and is not kept.
@@ -123,6 +123,17 @@ type Answer[C Column] struct {
 	Err error
 
 	shape *shapes.Shape
+
+	// These are set if the caller has to run the query.
+	refusal error
+	start   time.Time
+}
+
+// Sent is called when the caller has run the query itself, and the driver has returned its rows or an error.
+func (a *Answer[C]) Sent() {
+	if a.refusal != nil {
+		a.shape.Pass(shapes.Refusal(a.refusal), time.Since(a.start))
+	}
 }
 
 // Ended is called when the caller has read a partial answer to its end.
@@ -139,8 +150,7 @@ func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answe
 	l.shape.Call()
 	id, err := c.admit(ctx, q, l)
 	if err != nil {
-		l.shape.Pass(err.Error())
-		return Answer[C]{}, nil
+		return Answer[C]{shape: l.shape, refusal: err, start: start}, nil
 	}
 
 	ctx = engine.WithTrace(ctx, l.observe)
@@ -154,36 +164,25 @@ func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answe
 	result, err := fetch.One(ctx, c.results, &k, l.run)
 	switch {
 	case l.ran:
+		l.shape.SetUnkeyed(l.plan.Unkeyed)
+		l.shape.Miss(l.cause(q), time.Since(start))
 		return l.answer, l.openErr
 	case err != nil:
 		// Another caller's load has failed or given up, or the store is closed. That caller's error may be about its own
 		// connection, so this one asks the database itself.
-		return Answer[C]{}, nil
+		return Answer[C]{shape: l.shape, refusal: shapes.ErrOtherLoad, start: start}, nil
 	}
-	l.shape.Hit(result.took - time.Since(start))
+	l.shape.Hit(time.Since(start), result.took)
 	return Answer[C]{Result: result, Hit: true}, nil
 }
-
-// Reasons why a query goes straight to the database, apart from those of its session and its plan.
-var (
-	errLocks        = errors.New("it takes a lock")
-	errBypassed     = errors.New("the cache is bypassed")
-	errNoCatalog    = errors.New("the catalog cannot be read")
-	errNotInstalled = errors.New("the log is not installed; call Install")
-	errNeverWatched = errors.New("it reads a table that is in Options.Except, is outside the search path, or cannot have triggers")
-	errNoSession    = errors.New("its connection's settings are not known")
-	errUsesAllow    = errors.New("it depends on what Options.Allow vouches for, which holds in loaders only")
-	errArgument     = errors.New("one of its arguments is too large, or of a type that is not understood")
-	errLeftAlone    = errors.New("its shape seldom hits")
-)
 
 // admit returns the key of a query that should go through the cache, and gives l the settings that are part of that key.
 func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte, err error) {
 	switch {
 	case q.Statement.IsLockingQuery():
-		return id, errLocks
+		return id, shapes.ErrLocks
 	case c.results.Bypassed(ctx):
-		return id, errBypassed
+		return id, shapes.ErrBypassed
 	}
 	if q.Session != nil {
 		if err := q.Session.Refusal(); err != nil {
@@ -192,17 +191,17 @@ func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte
 	}
 	current, err := c.Pool.Tracker.Catalog(ctx, nil)
 	if err != nil {
-		return id, errNoCatalog
+		return id, shapes.ErrNoCatalog
 	}
 	if current.Version == 0 { // the store has warned of that
-		return id, errNotInstalled
+		return id, shapes.ErrNotInstalled
 	}
 	if q.Session != nil {
 		if l.settings, err = q.Session.Admit(ctx, current, q.Statement); err != nil {
 			return id, err
 		}
 	} else if l.settings = c.Pool.Uniform(); l.settings == nil {
-		return id, errNoSession
+		return id, shapes.ErrNoSession
 	}
 	plan := c.Pool.Plan(q.Statement, l.settings)
 	switch {
@@ -211,16 +210,16 @@ func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte
 	case plan.Err != nil:
 		return id, plan.Err
 	case plan.UsesAllow:
-		return id, errUsesAllow
+		return id, shapes.ErrUsesAllow
 	}
-	l.ordered = plan.Ordered
+	l.plan = plan
 	digest, _ := q.Statement.Describe()
 	id, ok := keyOf(digest, &l.settings.Key, q, plan.Lists)
 	if !ok {
-		return id, errArgument
+		return id, shapes.ErrArgument
 	}
 	if !l.shape.Worth(id[0]) {
-		return id, errLeftAlone
+		return id, shapes.ErrLeftAlone
 	}
 	return id, nil
 }
@@ -230,7 +229,7 @@ func (c *Cache[C]) unwatched(current *catalog.Catalog, plan *track.Plan) error {
 	wanted := func(t *catalog.Table) bool { return t.IsView || len(t.Watchers()) > 0 }
 	for _, name := range plan.Tables {
 		if !slices.ContainsFunc(current.Tables[name], wanted) {
-			return errNeverWatched
+			return shapes.ErrNeverWatched
 		}
 	}
 	if !c.warned.Load() && !c.warned.Swap(true) {
@@ -249,19 +248,15 @@ type load[C Column] struct {
 	source   Source[C]
 	shape    *shapes.Shape
 	settings *session.Settings // those in the key
-	ordered  bool
+	plan     *track.Plan
 
+	missed  shapes.Cause // why it missed, or better, why its result was not stored
 	ran     bool
 	answer  Answer[C]
 	openErr error
 }
 
-// Reasons for giving a result up.
-var (
-	errTooLarge       = errors.New("its result is too large")
-	errTooSlow        = errors.New("its rows come slowly, and its callers do not read them all")
-	errSessionChanged = errors.New("its connection has other settings than the pool's first")
-)
+var errSessionChanged = errors.New("its connection has other settings than the pool's first")
 
 // run is the loader. It returns when the result is complete or has been given up, so no other caller ever waits for this
 // one to read its rows.
@@ -274,7 +269,7 @@ func (l *load[C]) run(ctx context.Context) (*Result[C], error) {
 		return nil, err
 	}
 	r := newResult(columns)
-	r.ordered = l.ordered
+	r.ordered = l.plan.Ordered
 	l.answer = Answer[C]{Result: r, Partial: true, shape: l.shape}
 	if err == nil && !s.Has(l.settings) {
 		err = errSessionChanged
@@ -285,15 +280,12 @@ func (l *load[C]) run(ctx context.Context) (*Result[C], error) {
 	switch {
 	case l.answer.Err != nil:
 		return nil, err
-	case errors.Is(err, errTooLarge):
-		l.shape.Wasted(err.Error())
+	case errors.Is(err, shapes.ErrTooLarge):
+		l.missed = shapes.Refusal(err)
 		return nil, gencache.ErrNotFound // there is no result to keep, and nothing has failed
-	case errors.Is(err, errTooSlow):
-		l.shape.Wasted(err.Error())
-		return nil, err // it says nothing about the rows, so verification must not take it for a difference
 	case err != nil:
-		l.shape.NotStored(err.Error())
-		return nil, err
+		l.missed = shapes.Refusal(err)
+		return nil, err // it says nothing about the rows, so verification must not take it for a difference
 	}
 	l.answer.Partial = false
 	if l.answer.Err = l.source.Close(); l.answer.Err != nil {
@@ -319,29 +311,33 @@ func (l *load[C]) readAhead(r *Result[C]) error {
 		case !r.add(row):
 			return ErrUnshareable
 		case r.bytes > l.cache.maxBytes:
-			return errTooLarge
+			return shapes.ErrTooLarge
 		case r.Rows == 1:
 			firstRow = time.Now()
 		case time.Since(firstRow) > patience && !l.shape.ReadToEnd.Load():
-			return errTooSlow
+			return shapes.ErrTooSlow
 		}
 	}
 }
 
-// observe counts, for the shape, why the call has missed or its result was not stored.
+// cause returns why the database had to answer q.
+func (l *load[C]) cause(q *Query) shapes.Cause {
+	switch {
+	case l.openErr != nil || l.answer.Err != nil: // the driver's error may quote an argument
+		return shapes.Refusal(shapes.ErrFailed)
+	case l.missed == shapes.Cause{}:
+		return shapes.Verified
+	}
+	return l.missed.Refine(q.Statement.Text, q.Args)
+}
+
+// observe notes what the cache reports of the call.
 func (l *load[C]) observe(e event.Event) {
 	switch e.Kind {
-	case event.Miss:
-		l.shape.Miss(string(e.Reason), e.Reason == event.LogUnheard)
-		if e.Reason == event.Touched {
-			l.shape.Touched(e.Scope, l.cache.results.Store().LastColumns(e.Scope))
-		}
-	case event.NotStored:
-		if e.Err != nil {
-			l.shape.NotStored(e.Err.Error())
-		} else {
-			l.shape.NotStored(string(e.Reason))
-		}
+	case event.Miss, event.NotStored:
+		l.missed = shapes.CauseOf(&e)
+	case event.Mismatch:
+		l.shape.Mismatches.Add(1)
 	case event.RemoteRead:
 		if least := l.cache.remoteTime.Load(); e.Err == nil && (least == 0 || int64(e.Duration) < least) {
 			l.cache.remoteTime.CompareAndSwap(least, int64(e.Duration))

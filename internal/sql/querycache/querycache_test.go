@@ -143,7 +143,7 @@ func TestSlowRowsAreReadAheadOnlyForCallersWhoWantThemAll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := load[column]{cache: &Cache[column]{maxBytes: maxResultBytes}, source: &trickle{left: 20}, shape: new(shapes.Shape)}
 		r := resultOf()
-		require.ErrorIs(t, l.readAhead(r), errTooSlow)
+		require.ErrorIs(t, l.readAhead(r), shapes.ErrTooSlow)
 		require.Equal(t, 4, r.Rows)
 
 		answer := Answer[column]{shape: l.shape}

@@ -1,7 +1,8 @@
-// Package shapes counts what a query cache does for each shape of query, which is its text without the literals. It also
-// decides which shapes are worth caching. Its memory is bounded, and it holds no argument and no literal.
+// Package shapes counts what a query cache does for each shape of query, which is its text without the literals. It
+// decides which shapes are worth caching, and explains the rest (explain.go). Its memory is bounded, and it holds no
+// argument and no literal.
 //
-// No other lock is taken while a Table's or a Shape's is held.
+// A hit takes no lock. No other lock is taken while a Table's or a Shape's is held.
 package shapes
 
 import (
@@ -13,53 +14,77 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/gencache/gencache/internal/validity/touch"
 )
+
+// CacheName is the name of the cache of queries in its store.
+const CacheName = "sql"
 
 const (
 	maxShapes = 1000
 	// maxText is how much of a shape is kept. Shapes that begin with the same maxText bytes count as one.
 	maxText = 4096
-	// maxCauses bounds each of a shape's lists of causes.
+	// maxCauses bounds a shape's list of causes.
 	maxCauses = 12
 )
 
 // A Table has the shapes that are in use. It is safe for concurrent use. The zero Table works.
 type Table struct {
-	mu     sync.RWMutex
-	shapes map[string]*Shape
+	// Describe names what a touch has written. It is set before the table is used, and may be nil.
+	Describe Describer
+
+	shapes sync.Map // of *Shape, by its text
+
+	mu   sync.Mutex // guards size, and changes to shapes
+	size int
+}
+
+// A Holder is embedded in a database's log, and lets a store find the log's Table. It adds no method that users can see.
+type Holder struct{ table *Table }
+
+// NewHolder returns what a log embeds.
+func NewHolder(t *Table) Holder { return Holder{t} }
+
+func (h Holder) shapeTable() *Table { return h.table }
+
+// Of returns the Table of a log that embeds a Holder, and nil for any other.
+func Of(log any) *Table {
+	if h, ok := log.(interface{ shapeTable() *Table }); ok {
+		return h.shapeTable()
+	}
+	return nil
 }
 
 // Get returns the record of a shape, and makes one if there is none.
 func (t *Table) Get(text string) *Shape {
 	text = text[:min(len(text), maxText)]
-	t.mu.RLock()
-	s := t.shapes[text]
-	t.mu.RUnlock()
-	if s != nil {
-		return s
+	if s, ok := t.shapes.Load(text); ok {
+		return s.(*Shape)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if s = t.shapes[text]; s != nil {
-		return s
+	if s, ok := t.shapes.Load(text); ok {
+		return s.(*Shape)
 	}
-	if t.shapes == nil {
-		t.shapes = map[string]*Shape{}
-	}
-	if len(t.shapes) == maxShapes {
+	if t.size == maxShapes {
 		t.makeRoom()
 	}
-	s = &Shape{text: strings.Clone(text)}
+	s := &Shape{text: strings.Clone(text)}
 	s.credit.Store(firstCredit)
-	t.shapes[s.text] = s
+	t.shapes.Store(s.text, s)
+	t.size++
 	return s
+}
+
+func (t *Table) all() (all []*Shape) {
+	for _, s := range t.shapes.Range {
+		all = append(all, s.(*Shape))
+	}
+	return all
 }
 
 // makeRoom drops the quarter of the shapes that has been called least of late.
 func (t *Table) makeRoom() {
-	all := slices.Collect(maps.Values(t.shapes))
+	all := t.all()
 	for _, s := range all {
 		calls := s.calls.Load()
 		s.recent = s.recent/2 + calls - s.counted
@@ -67,43 +92,9 @@ func (t *Table) makeRoom() {
 	}
 	slices.SortFunc(all, func(a, b *Shape) int { return cmp.Compare(a.recent, b.recent) })
 	for _, s := range all[:len(all)/4] {
-		delete(t.shapes, s.text)
+		t.shapes.Delete(s.text)
+		t.size--
 	}
-}
-
-// Stats returns what has been counted for each shape, with the most called first.
-func (t *Table) Stats() []Stats {
-	t.mu.RLock()
-	shapes := slices.Collect(maps.Values(t.shapes))
-	t.mu.RUnlock()
-	all := make([]Stats, len(shapes))
-	for i, s := range shapes {
-		all[i] = s.stats()
-	}
-	slices.SortFunc(all, func(a, b Stats) int { return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Shape, b.Shape)) })
-	return all
-}
-
-// Stats is what has been counted for one shape.
-type Stats struct {
-	Shape string
-	Calls uint64
-	Hits  uint64 // calls that the database did not have to answer
-	// Saved is how much sooner the hits returned than their results' loads did. It is negative if they were slower.
-	Saved time.Duration
-	// LeftAlone says that the shape has hit so seldom that most of its calls go straight to the database.
-	LeftAlone bool
-
-	Passed    map[string]uint64 // calls that went straight to the database, by the reason
-	Missed    map[string]uint64 // misses, by the reason
-	NotStored map[string]uint64 // misses whose result was not kept, by the reason
-	Touches   map[Touch]uint64  // misses that a write caused
-}
-
-// A Touch is a kind of write that has outdated results.
-type Touch struct {
-	Scope   string        // without its value, as in sql:entries/user_id=
-	Columns touch.Columns // that the write changed
 }
 
 // A shape earns credit by its hits, and pays for its misses. One hit in nine calls keeps it in credit.
@@ -119,26 +110,37 @@ const (
 type Shape struct {
 	text string
 
-	calls  atomic.Uint64
-	hits   atomic.Uint64
-	saved  atomic.Int64
-	credit atomic.Int64 // races may lose an update, which does no harm
+	calls    atomic.Uint64
+	hits     atomic.Uint64
+	hitTime  atomic.Int64
+	replaced atomic.Int64 // how long the loads of the hits' results took
+	credit   atomic.Int64 // races may lose an update, which does no harm
 
 	// LoadTime is how long its last load took, as a [time.Duration].
 	LoadTime atomic.Int64
 	// ReadToEnd says that a caller has been seen to read all rows of a slow result.
 	ReadToEnd atomic.Bool
+	// Mismatches counts the hits that verification found to be wrong.
+	Mismatches atomic.Uint64
 
 	// These are guarded by the table's lock.
 	recent  uint64 // its calls, of which the older count less
 	counted uint64 // calls, when recent was last brought up to date
 
-	mu        sync.Mutex // guards the fields below
-	passed    causes[string]
-	missed    causes[string]
-	notStored causes[string]
-	touches   causes[Touch]
+	mu      sync.Mutex // guards the fields below
+	misses  tally      // all calls that the database has answered
+	passed  uint64     // how many of those went straight there
+	causes  map[Cause]tally
+	unkeyed []string
 }
+
+// A tally is some calls, and how long they took.
+type tally struct {
+	calls uint64
+	time  time.Duration
+}
+
+func (t tally) plus(other tally) tally { return tally{t.calls + other.calls, t.time + other.time} }
 
 // Call counts a call.
 func (s *Shape) Call() { s.calls.Add(1) }
@@ -151,39 +153,50 @@ func (s *Shape) Worth(keyHash byte) bool {
 	return s.credit.Load() > 0 || keyHash%32 == 0 || rand.N(64) == 0
 }
 
-// Hit counts a call that the cache has answered.
-func (s *Shape) Hit(saved time.Duration) {
+// Hit counts a call that the cache has answered, with a result whose load took loadTime.
+func (s *Shape) Hit(took, loadTime time.Duration) {
 	s.hits.Add(1)
-	s.saved.Add(int64(saved))
+	s.hitTime.Add(int64(took))
+	s.replaced.Add(int64(loadTime))
 	s.earn(hitCredit)
 }
 
+// Miss counts a call that went through the cache, and that the database has answered.
+func (s *Shape) Miss(cause Cause, took time.Duration) {
+	s.earn(-cause.cost())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count(cause, took)
+}
+
 // Pass counts a call that went straight to the database.
-func (s *Shape) Pass(reason string) { count(s, &s.passed, reason) }
-
-// Miss counts a miss. It costs no credit if the cache as a whole was to blame.
-func (s *Shape) Miss(reason string, blameless bool) {
-	count(s, &s.missed, reason)
-	if !blameless {
-		s.earn(-1)
-	}
+func (s *Shape) Pass(cause Cause, took time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.passed++
+	s.count(cause, took)
 }
 
-// NotStored counts a result that was loaded and not kept.
-func (s *Shape) NotStored(reason string) { count(s, &s.notStored, reason) }
-
-// Wasted is NotStored for a result that took much work to give up.
-func (s *Shape) Wasted(reason string) {
-	s.NotStored(reason)
-	s.earn(-wasteCost)
+// SetUnkeyed notes the columns that would narrow the shape to some rows if triggers named their values. Each is given as
+// the start of its scopes. The list is not changed afterwards.
+func (s *Shape) SetUnkeyed(scopes []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unkeyed = scopes
 }
 
-// Touched counts a miss that a touch of scope has caused.
-func (s *Shape) Touched(scope string, columns touch.Columns) {
-	if i := strings.IndexByte(scope, '='); i >= 0 {
-		scope = scope[:i+1]
+// count adds a call to its cause. A new cause takes the place of the rarest, if there is no room. s.mu is held.
+func (s *Shape) count(cause Cause, took time.Duration) {
+	call := tally{1, took}
+	s.misses = s.misses.plus(call)
+	if s.causes == nil {
+		s.causes = map[Cause]tally{}
 	}
-	count(s, &s.touches, Touch{strings.Clone(scope), columns})
+	if _, known := s.causes[cause]; !known && len(s.causes) == maxCauses {
+		rarer := func(a, b Cause) int { return cmp.Compare(s.causes[a].calls, s.causes[b].calls) }
+		delete(s.causes, slices.MinFunc(slices.Collect(maps.Keys(s.causes)), rarer))
+	}
+	s.causes[cause] = s.causes[cause].plus(call)
 }
 
 func (s *Shape) earn(amount int64) {
@@ -191,38 +204,4 @@ func (s *Shape) earn(amount int64) {
 	if credit := min(max(old+amount, 0), maxCredit); credit != old {
 		s.credit.Store(credit)
 	}
-}
-
-func (s *Shape) stats() Stats {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return Stats{
-		Shape:     s.text,
-		Calls:     s.calls.Load(),
-		Hits:      s.hits.Load(),
-		Saved:     time.Duration(s.saved.Load()),
-		LeftAlone: s.credit.Load() == 0,
-		Passed:    maps.Clone(s.passed),
-		Missed:    maps.Clone(s.missed),
-		NotStored: maps.Clone(s.notStored),
-		Touches:   maps.Clone(s.touches),
-	}
-}
-
-// causes counts the most frequent causes of something.
-type causes[K comparable] map[K]uint64
-
-// count adds one to a cause. A new cause takes the place of the rarest, if there is no room.
-func count[K comparable](s *Shape, list *causes[K], cause K) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if *list == nil {
-		*list = causes[K]{}
-	}
-	c := *list
-	if c[cause] == 0 && len(c) == maxCauses {
-		rarest := slices.MinFunc(slices.Collect(maps.Keys(c)), func(a, b K) int { return cmp.Compare(c[a], c[b]) })
-		delete(c, rarest)
-	}
-	c[cause]++
 }

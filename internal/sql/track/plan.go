@@ -33,6 +33,7 @@ type Plan struct {
 	Shape     string   // see [sqltext.Shape]
 	Tables    []string // the tables and views that it reads, in lower case and sorted
 	Lists     [][2]int // see [sqltext.Query]
+	Unkeyed   []string // the [catalog.Watch.ColumnScope] of each column that would narrow it if triggers named its values
 
 	text string
 	path []string

@@ -74,16 +74,32 @@ func (pl *planner) prove(q *sqltext.Query, tables []*catalog.Table) [][]proof {
 			pr.add(fact{to, pr.found[i].list})
 		}
 	}
+	var unkeyed []fact
 	// Among equals the later is taken, since conditions are mostly written from the general to the particular.
 	for _, f := range slices.Backward(pr.found) {
-		if watchOf(tables[f.mention]).IsKey(*f.column) {
+		if w := watchOf(tables[f.mention]); w.IsKey(*f.column) {
 			proofs[f.mention] = append(proofs[f.mention], proof{column: f.column, list: f.list})
+		} else if !f.column.Virtual {
+			unkeyed = append(unkeyed, f)
 		}
 	}
+	pl.noteUnkeyed(unkeyed, tables, proofs)
 	for _, own := range proofs {
 		slices.SortStableFunc(own, func(a, b proof) int { return cmp.Compare(a.breadth(), b.breadth()) })
 	}
 	return proofs
+}
+
+// noteUnkeyed lists, best first, the columns that would be proofs for the mentions that have none.
+func (pl *planner) noteUnkeyed(facts []fact, tables []*catalog.Table, proofs [][]proof) {
+	const most = 8
+	breadth := func(f fact) int { return (&proof{column: f.column, list: f.list}).breadth() }
+	slices.SortStableFunc(facts, func(a, b fact) int { return cmp.Compare(breadth(a), breadth(b)) })
+	for _, f := range facts {
+		if len(proofs[f.mention]) == 0 && len(pl.plan.Unkeyed) < most {
+			pl.plan.Unkeyed = append(pl.plan.Unkeyed, watchOf(tables[f.mention]).ColumnScope(f.column.Name))
+		}
+	}
 }
 
 // breadth guesses how many rows a proof leaves. A literal is mostly a flag or a state, and an argument an id.

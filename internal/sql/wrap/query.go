@@ -39,6 +39,7 @@ func (q *query) run(ctx context.Context) (driver.Rows, error) {
 	case err != nil:
 		return nil, err
 	case answer.Result == nil:
+		defer answer.Sent()
 		return q.send(ctx)
 	case answer.Partial:
 		return c.withScanner(ctx, &partialRows{

@@ -13,7 +13,8 @@ const SchemaWindow = time.Second
 
 // AwaitCheck returns nil once the table has every touch that was committed before a check which meets n.
 func (f *Feed) AwaitCheck(ctx context.Context, n Need) (waited time.Duration, err error) {
-	return f.checks.await(ctx, n)
+	f.Cost.Callers.Add(1)
+	return f.awaitCounted(ctx, f.checks, n)
 }
 
 // AwaitWindow is AwaitCheck for one that began at most window ago. It starts the next check before that one runs out,
@@ -21,7 +22,7 @@ func (f *Feed) AwaitCheck(ctx context.Context, n Need) (waited time.Duration, er
 func (f *Feed) AwaitWindow(ctx context.Context, window time.Duration) (waited time.Duration, err error) {
 	now := f.Clock.Now()
 	f.checks.runAhead(now.Add(-window * 3 / 4))
-	return f.checks.await(ctx, Need{Since: now.Add(-window)})
+	return f.AwaitCheck(ctx, Need{Since: now.Add(-window)})
 }
 
 // AwaitSchema returns nil once the table has the touches of every change to the catalog that is older than
@@ -29,7 +30,7 @@ func (f *Feed) AwaitWindow(ctx context.Context, window time.Duration) (waited ti
 func (f *Feed) AwaitSchema(ctx context.Context) (waited time.Duration, err error) {
 	now := f.Clock.Now()
 	f.comparisons.runAhead(now.Add(-SchemaWindow * 3 / 4))
-	return f.comparisons.await(ctx, Need{Since: now.Add(-SchemaWindow)})
+	return f.awaitCounted(ctx, f.comparisons, Need{Since: now.Add(-SchemaWindow)})
 }
 
 // AwaitOwnWrites brings the touches of this process's writes, if no check has tried to. It is called before a load,
@@ -37,7 +38,7 @@ func (f *Feed) AwaitSchema(ctx context.Context) (waited time.Duration, err error
 func (f *Feed) AwaitOwnWrites(ctx context.Context) {
 	for _, s := range [...]*sharedCall{f.comparisons, f.checks} {
 		if s.attempted.Load() < s.writes() {
-			_, _ = s.await(ctx, Need{})
+			_, _ = f.awaitCounted(ctx, s, Need{})
 		}
 	}
 }

@@ -61,6 +61,7 @@ const (
 
 // check brings the table up to every change that was committed before the call. Only f.checks calls it.
 func (f *Feed) check(ctx context.Context) error {
+	defer f.Cost.countCheck(time.Now())
 	r := f.beginRound()
 	began := time.Now()
 	err := f.checkToHead(ctx, &r)

@@ -46,6 +46,8 @@ type Config struct {
 // Feed is safe for concurrent use.
 type Feed struct {
 	Config
+	Cost Cost
+
 	caughtUpAt  atomic.Int64 // when the latest read that reached the log's head began
 	lagging     atomic.Bool  // caughtUpAt is old enough that readers must look at the clock
 	errors      atomic.Uint64

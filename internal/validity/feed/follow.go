@@ -53,6 +53,9 @@ func (f *Feed) readTimeout() time.Duration { return max(f.Timeout, f.MaxLag/4) }
 // catchUp reads to where the head of the log was when it began, at least. On a busy log the head itself may
 // always be a page ahead.
 func (f *Feed) catchUp(ctx context.Context, wait time.Duration) error {
+	if wait == 0 { // a read that waits for touches is no check
+		defer f.Cost.countCheck(time.Now())
+	}
 	var goal round
 	for ; ; wait = 0 {
 		r, at, err := f.read(ctx, wait)

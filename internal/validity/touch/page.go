@@ -113,17 +113,21 @@ func (t *Table) turnPage() {
 	t.pages[0] = page{}
 }
 
-// LastColumns returns the columns that the last known touch of a scope concerned, to explain a miss.
-func (t *Table) LastColumns(hash uint64) Columns {
+// LastColumns explains a miss of a value that read some columns of a scope. It returns those of them that their last
+// known touch concerned, or zero if that concerned whole rows.
+func (t *Table) LastColumns(hash uint64, read Columns) Columns {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	last := update{record: t.findWhole(hash)}
 	for i := range t.pages {
 		for _, u := range t.pages[i].updates[hash] {
-			if u.tick > last.tick {
+			if u.tick > last.tick && u.columns.Overlaps(read) {
 				last = u
 			}
 		}
 	}
-	return last.columns
+	if read.All() {
+		return last.columns
+	}
+	return last.columns & read
 }

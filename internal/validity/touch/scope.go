@@ -35,6 +35,9 @@ const (
 var (
 	everythingHash = Hash(Everything)
 	resetHash      = Hash(Reset)
+
+	// SchemaHash is the hash of the scope that a change to a database's definitions touches.
+	SchemaHash = Hash(trackedPrefix)
 )
 
 // IdentityScope is the scope that deleting the identity with this hash touches.
