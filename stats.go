@@ -68,7 +68,7 @@ type QueryCost struct {
 	Time  time.Duration // of those calls together
 
 	Why  string
-	Help string // empty if nothing is known to help, or if the cause is rare
+	Help string // empty if nothing is known to help, or if the reason is rare or has not come up for ten minutes
 
 	Table   string   // whose writes outdated the results, if that is the reason
 	Columns []string // those that were updated and that the query reads; empty for inserts and deletes

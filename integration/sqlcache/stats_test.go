@@ -41,7 +41,7 @@ func (a *app) readBetween(db *sqlcache.DB, query string, writes ...string) {
 
 func TestStatsNameTheColumnThatOutdatesAQueryAndIgnoreMendsIt(t *testing.T) {
 	each(t, func(t *testing.T, a *app) {
-		const query = `SELECT * FROM posts WHERE author_id = 1`
+		const query = `SELECT views FROM posts WHERE author_id = 1`
 		const view = `UPDATE posts SET views = views + 1 WHERE id = 10`
 		db := a.start(sqlcache.Options{})
 		a.readBetween(db, query, view)
@@ -80,7 +80,7 @@ func TestStatsNameTheIndexThatAQueryLacksAndThatMendsIt(t *testing.T) {
 		require.NoError(t, db.Install(t.Context()))
 		a.readBetween(db, query, others...)
 		assert.Greater(t, shapeOf(t, db.Store(), "posts").Hits, uint64(often))
-		costOf(t, db, "posts", "The schema changed")
+		assert.Empty(t, costOf(t, db, "posts", "Inserts or deletes").Help)
 	}, viaPgx, viaMariaDB, viaModernc)
 }
 

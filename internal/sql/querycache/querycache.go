@@ -240,7 +240,10 @@ func (c *Cache[C]) unwatched(current *catalog.Catalog, plan *track.Plan) error {
 }
 
 // Installed is called after Install, so that a table that is made later gets a warning of its own.
-func (c *Cache[C]) Installed() { c.warned.Store(false) }
+func (c *Cache[C]) Installed() {
+	c.warned.Store(false)
+	c.Shapes.Installed()
+}
 
 // A load is one call's way through the cache. It runs on the caller's goroutine.
 type load[C Column] struct {

@@ -32,7 +32,8 @@ type Table struct {
 	// Describe names what a touch has written. It is set before the table is used, and may be nil.
 	Describe Describer
 
-	shapes sync.Map // of *Shape, by its text
+	shapes      sync.Map // of *Shape, by its text
+	installedAt atomic.Pointer[time.Time]
 
 	mu   sync.Mutex // guards size, and changes to shapes
 	size int
@@ -73,6 +74,12 @@ func (t *Table) Get(text string) *Shape {
 	t.shapes.Store(s.text, s)
 	t.size++
 	return s
+}
+
+// Installed is called after Install, which may have mended some causes. They get advice again if they recur.
+func (t *Table) Installed() {
+	now := time.Now()
+	t.installedAt.Store(&now)
 }
 
 func (t *Table) all() (all []*Shape) {
@@ -138,9 +145,17 @@ type Shape struct {
 type tally struct {
 	calls uint64
 	time  time.Duration
+	last  time.Time // when the latest ended
 }
 
-func (t tally) plus(other tally) tally { return tally{t.calls + other.calls, t.time + other.time} }
+func (t tally) plus(other tally) tally {
+	t.calls += other.calls
+	t.time += other.time
+	if other.last.After(t.last) {
+		t.last = other.last
+	}
+	return t
+}
 
 // Call counts a call.
 func (s *Shape) Call() { s.calls.Add(1) }
@@ -187,7 +202,7 @@ func (s *Shape) SetUnkeyed(scopes []string) {
 
 // count adds a call to its cause. A new cause takes the place of the rarest, if there is no room. s.mu is held.
 func (s *Shape) count(cause Cause, took time.Duration) {
-	call := tally{1, took}
+	call := tally{calls: 1, time: took, last: time.Now()}
 	s.misses = s.misses.plus(call)
 	if s.causes == nil {
 		s.causes = map[Cause]tally{}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -149,6 +150,24 @@ func TestHitsThatSaveLittleSuggestPollUnlessItIsSet(t *testing.T) {
 	assert.Equal(t, 9*time.Millisecond, stats.Avoidable)
 	assert.Contains(t, stats.Costs[0].Help, "`Poll`")
 	assert.Empty(t, table.Stats(Conditions{Polls: true})[0].Costs)
+}
+
+func TestAdviceEndsWhenItsCauseDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var table Table
+		s := table.Get("shape")
+		advised := func() bool { return table.Stats(Conditions{})[0].Avoidable > 0 }
+		call := func() { s.Pass(Refusal(ErrNotInstalled), time.Second) }
+		repeat(s, 100, call)
+		time.Sleep(time.Second)
+		assert.True(t, advised())
+		table.Installed()
+		assert.False(t, advised())
+		call()
+		assert.True(t, advised())
+		time.Sleep(adviceLasts + time.Second)
+		assert.False(t, advised())
+	})
 }
 
 func TestMoreMemoryIsSuggestedOnlyAfterEvictions(t *testing.T) {

@@ -41,6 +41,15 @@ const (
 	adviceShare = 10
 )
 
+// adviceLasts is how long after its last call a cause still gets advice.
+const adviceLasts = 10 * time.Minute
+
+// isOver reports whether a cause whose last call ended then may have been mended since.
+func (t *Table) isOver(last time.Time) bool {
+	installed := t.installedAt.Load()
+	return time.Since(last) > adviceLasts || installed != nil && last.Before(*installed)
+}
+
 // Stats returns what has been counted for each shape, with the one that is most worth mending first.
 func (t *Table) Stats(c Conditions) (all []Stats) {
 	for _, s := range t.all() {
@@ -72,6 +81,9 @@ func (t *Table) statsOf(s *Shape, c Conditions) Stats {
 		cost := t.explain(cause, subject{unkeyed: unkeyed, evicts: c.Evicts})
 		cost.Calls = n.calls
 		cost.Time = n.time
+		if t.isOver(n.last) {
+			cost.Help = ""
+		}
 		stats.Costs = add(stats.Costs, cost)
 	}
 	if !c.Polls && stats.Hits >= fewestCalls && hitTime > stats.Saved {
@@ -96,6 +108,7 @@ func add(costs []Cost, cost Cost) []Cost {
 	if i < 0 {
 		return append(costs, cost)
 	}
+	costs[i].Help = max(costs[i].Help, cost.Help) // one of them may be over
 	costs[i].Calls += cost.Calls
 	costs[i].Time += cost.Time
 	return costs
@@ -118,7 +131,7 @@ func spreadLeftAlone(causes map[Cause]tally) {
 	for cause, n := range causes {
 		if cause.isToBlame() {
 			share := float64(n.calls) / blamed
-			causes[cause] = n.plus(tally{uint64(share * float64(spread.calls)), time.Duration(share * float64(spread.time))})
+			causes[cause] = n.plus(tally{calls: uint64(share * float64(spread.calls)), time: time.Duration(share * float64(spread.time))})
 		}
 	}
 }
