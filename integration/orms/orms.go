@@ -1,8 +1,10 @@
-// Package orms shows sqllog's tracking under sqlc, sqlx, GORM and pgx. Each example caches the same value, and one set
-// of tests runs them all against real databases.
+// Package orms tests sqlcache under GORM, sqlx, sqlc, ent, bun and xorm. Its examples show a loader's queries being
+// tracked under sqlc, sqlx, GORM and pgx. Each caches the same value, and one set of tests runs them all.
 package orms
 
 //go:generate go run github.com/sqlc-dev/sqlc/cmd/sqlc@v1.31.1 generate
+
+// Package entdb is generated from entdb/schema by ent v0.14.6, without the packages enttest and hook.
 
 import (
 	"context"
