@@ -144,6 +144,7 @@ func TestReadsOfADatabaseAreLinearizableWithoutSync(t *testing.T) {
 			idle.write(&histories[0], 0, d.DB)
 			readAll(busy[0])
 			time.Sleep(500 * time.Millisecond)
+			readAll(busy[1]) // this may learn of the write only during its load, which it then does not store
 			readAll(busy[1])
 			time.Sleep(50 * time.Millisecond)
 			readAll(idle)

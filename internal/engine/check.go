@@ -77,11 +77,13 @@ func (r *Reader[V]) awaitOwnWrites() {
 func (b *batch) Checks() bool { return b.checks }
 
 // CheckForRequest makes the check of the batch's request, if it is part of one. It is called before work is handed to a
-// Background, which knows of no request.
-func (b *batch) CheckForRequest() {
-	if b.checks && b.call.InRequest() && b.cache.needsChecks.Load() {
-		b.cache.store.rules.AwaitCheck(b.ctx, &b.call)
+// Background, which knows of no request. If it returns false, the check has failed and the work must stay with the caller.
+func (b *batch) CheckForRequest() bool {
+	rules := &b.cache.store.rules
+	if !b.checks || !b.call.InRequest() || !b.cache.needsChecks.Load() || rules.Log == nil {
+		return true
 	}
+	return rules.AwaitCheck(b.ctx, &b.call)
 }
 
 // findConfirmed is findValid after the call's check. It makes none for an entry that could not be served anyway.

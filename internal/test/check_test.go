@@ -17,7 +17,9 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/cachetest"
+	"github.com/gencache/gencache/internal/engine"
 	"github.com/gencache/gencache/internal/test/fakedb"
+	"github.com/gencache/gencache/internal/validity"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
 
@@ -140,6 +142,28 @@ func TestChecksOverlapOnlyWhereTheDatabaseIsDistant(t *testing.T) {
 
 	_, checks = longestWait(200 * time.Microsecond)
 	assert.LessOrEqual(t, checks, int64(12))
+}
+
+func TestABatcherMissesForARequestWhoseCheckHasFailed(t *testing.T) {
+	onTracker(t, fakedb.Options{Poll: time.Second}, func(p *tracker) {
+		load := func(ctx context.Context, missing []gencache.Key, put func(gencache.Key, string)) error {
+			title, err := p.selectTitle(ctx)
+			put(missing[0], title)
+			return err
+		}
+		batcher, err := gencache.NewBatcher(p.cache, func(k gencache.Key) gencache.Key { return k }, load, gencache.BatchOptions{})
+		require.NoError(p, err)
+		p.loaded(keyP)
+		p.loaded(keyP)
+
+		p.update(titleColumn)
+		p.down.Store(true)
+		request := &validity.Request{IgnoresPoll: true}
+		request.Begin()
+		_, err = batcher.Fetch(engine.WithRequest(p.Context(), request), keyP)
+		require.NoError(p, err)
+		assert.EqualValues(p, 2, p.loads.Load())
+	})
 }
 
 func TestOneCheckServesAllKeysAndNestedFetchesOfACall(t *testing.T) {

@@ -91,10 +91,9 @@ func (q *Batcher[R, V]) fetch(b *engine.Batch[V], bulk *Bulk[R, V], records []R,
 	bulk.configure(b, records)
 	b.ServeStale = servesStale(bulk.Cache, b)
 	b.Classify(items)
-	if !b.MayDelegate(items) {
+	if !b.MayDelegate(items) || !b.CheckForRequest() {
 		return q.fetchAlone(b, bulk, records, items)
 	}
-	b.CheckForRequest()
 	b.Report(engine.InState(items, engine.Done))
 	stale := engine.Where(items, func(it *engine.Item[V]) bool { return it.Stale })
 	q.enqueue(b, bulk, groupName{partition: bulk.Partition, refresh: true}, records, stale)
