@@ -3,6 +3,7 @@ package cachehttp
 import (
 	"math"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/gencache/gencache"
@@ -43,8 +44,9 @@ const cookieName = "gencache_sync"
 // If the log has a Poll, reading requests accept a check that is so old. The response to a write then sets the cookie
 // gencache_sync, and requests with that cookie get a new check. So a browser still reads its own writes.
 //
-// The middleware cannot see what is sent on a hijacked connection. A handler that answers messages on a WebSocket
-// calls [gencache.Store.Sync] itself for each message, and [gencache.Bypass] for one that writes.
+// In a request that opens a WebSocket, each call makes its own check, so a message sees what was committed before it. The
+// middleware cannot tell which messages write. Use [gencache.Bypass] for those, if the log has a Poll or they read
+// values that are touched by hand.
 func Middleware(store *gencache.Store, o Options) func(http.Handler) http.Handler {
 	if o.IsWrite == nil {
 		o.IsWrite = hasUnsafeMethod
@@ -71,6 +73,7 @@ type middleware struct {
 func (m *middleware) serve(next http.Handler, w http.ResponseWriter, r *http.Request) {
 	polls := m.store.Poll() > 0
 	request := &validity.Request{Writing: m.IsWrite(r), IgnoresPoll: m.AlwaysSync || polls && hasCookie(r)}
+	request.Socket = strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 	request.Begin()
 	defer request.End()
 	ctx := engine.WithRequest(r.Context(), request)

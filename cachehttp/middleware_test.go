@@ -69,6 +69,25 @@ func TestAReadingRequestMakesOneCheckASecond(t *testing.T) {
 	})
 }
 
+func TestEachMessageOnAWebSocketSeesEveryEarlierCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		db := newDatabase()
+		for _, p := range []*process{startProcess(t, db, cachehttp.Options{}), startTracking(t, db, 0, cachehttp.Options{})} {
+			upgrade := httptest.NewRequest(http.MethodGet, "/", nil)
+			upgrade.Header.Set("Upgrade", "WebSocket")
+			p.wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				for _, title := range []string{"first", "second"} {
+					db.write(title)
+					assert.Equal(t, title, p.title(r.Context()))
+				}
+				loads := p.loads.Load()
+				p.title(r.Context())
+				assert.Equal(t, loads, p.loads.Load(), "a message still hits")
+			})).ServeHTTP(httptest.NewRecorder(), upgrade)
+		}
+	})
+}
+
 func TestWorkThatOutlivesItsRequestMakesItsOwnChecks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := startTracking(t, newDatabase(), 0, cachehttp.Options{})

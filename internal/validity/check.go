@@ -30,6 +30,9 @@ type Request struct {
 	Writing bool
 	// IgnoresPoll says that the client must see all that was committed before the request, whatever Poll is.
 	IgnoresPoll bool
+	// Socket says that the handler goes on to answer messages, which may come long after the request. Each call then makes
+	// its own check.
+	Socket bool
 
 	began  feed.Order
 	ended  atomic.Bool
@@ -82,6 +85,9 @@ func (c *Call) Join(r *Request, loads bool) {
 	}
 	c.request = r
 	c.MustProve = r.Writing && loads
+	if r.Socket {
+		return
+	}
 	if !r.Writing {
 		c.began = r.began
 		c.begun = true
