@@ -14,6 +14,14 @@ import (
 // Stable is how long a server must have worked for its next failure to count as a new outage.
 const Stable = 10 * time.Second
 
+// setUpTime is how long a program may take to set its server up before a [NotSetUp] error is logged.
+const setUpTime = 2 * time.Second
+
+// NotSetUp is an error that a program meets at its first start, until it has created what the server lacks.
+type NotSetUp string
+
+func (e NotSetUp) Error() string { return string(e) }
+
 // Monitor follows the outcomes of one kind of call. An outage that starts again within Stable of its end is flapping,
 // and its next end is logged only after Stable without a failure.
 type Monitor struct {
@@ -25,6 +33,7 @@ type Monitor struct {
 	failing  bool
 	logged   bool // the start has been logged, and the end has not
 	flapping bool
+	firstAt  time.Time // of the first outcome
 	failedAt time.Time
 	endedAt  time.Time
 }
@@ -40,11 +49,26 @@ func (m *Monitor) Failing() bool {
 func (m *Monitor) Report(err error) {
 	switch {
 	case errors.Is(err, task.ErrClosed):
+	case m.isExpected(err):
 	case err != nil && m.starts():
 		m.Logger.Warn(m.Start, "error", err)
 	case err == nil && m.ends():
 		m.Logger.Info(m.End)
 	}
+}
+
+// isExpected reports whether err is a failure that the program still has time to mend, and if so notes it.
+func (m *Monitor) isExpected(err error) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.firstAt.IsZero() {
+		m.firstAt = time.Now()
+	}
+	if err == nil || time.Since(m.firstAt) >= setUpTime || !errors.As(err, new(NotSetUp)) {
+		return false
+	}
+	m.failing = true
+	return true
 }
 
 func (m *Monitor) starts() bool {

@@ -37,3 +37,26 @@ func TestAFlappingOutageEndsOnceTheServerIsStable(t *testing.T) {
 		}
 	})
 }
+
+func TestAProgramHasTimeToSetItsServerUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		logger := slog.New(slog.NewTextHandler(&out, nil))
+		prompt := Monitor{Logger: logger, Start: "start", End: "end"}
+		forgetful := Monitor{Logger: logger, Start: "start", End: "end"}
+		missing := errors.Join(NotSetUp("no tables"))
+
+		prompt.Report(missing)
+		forgetful.Report(missing)
+		assert.True(t, prompt.Failing())
+		time.Sleep(setUpTime - 1)
+		prompt.Report(nil)
+		forgetful.Report(missing)
+		assert.False(t, prompt.Failing())
+		assert.Empty(t, out.String())
+
+		time.Sleep(1)
+		forgetful.Report(missing)
+		assert.Contains(t, out.String(), `msg=start error="no tables"`)
+	})
+}

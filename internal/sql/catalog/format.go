@@ -1,9 +1,9 @@
 package catalog
 
 import (
-	"errors"
 	"fmt"
 
+	"github.com/gencache/gencache/internal/event/outage"
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
@@ -14,7 +14,7 @@ const FormatVersion = 2
 const ObjectPrefix = "gencache_"
 
 // ErrNotInstalled says that the log's tables are missing.
-var ErrNotInstalled = errors.New("the log's tables are not in this database; call Install, or run the Script")
+var ErrNotInstalled error = outage.NotSetUp("the log's tables are not in this database; call Install, or run the Script")
 
 // CheckVersion fails unless this build can use a format.
 func CheckVersion(version int) error {
