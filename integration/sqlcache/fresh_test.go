@@ -13,6 +13,7 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/sqlcache"
+	"github.com/gencache/gencache/sqllog"
 )
 
 func TestAWriteFromOutsideShowsAtOnceOnAPoolOfOne(t *testing.T) {
@@ -234,4 +235,31 @@ func TestVerificationFindsAWriteThatTheLogHasMissed(t *testing.T) {
 	a.hits("ann", db, nameOf, 1)
 	require.Equal(t, "unseen", verify())
 	require.Contains(t, a.logged.String(), "differs")
+}
+
+func TestRowsForGivesEachKeyOfABulkLoadItsOwnRows(t *testing.T) {
+	a := newApp(t, viaPgx)
+	db := a.start(sqlcache.Options{})
+	titles, err := gencache.New(db.Store(), "titles", gencache.Options[string]{})
+	require.NoError(t, err)
+	const query = `SELECT title FROM posts WHERE author_id = ANY($1) ORDER BY id`
+	a.cached("a b c", db, query, []int{1, 2}) // a hit on this would give both keys both authors' rows
+
+	keyOf := func(id int) gencache.Key { return gencache.NewKey(id) }
+	fetch := func() (loaded []int) {
+		_, err := gencache.FetchMulti(t.Context(), titles, []int{1, 2}, keyOf, func(ctx context.Context, ids []int, put func(int, string)) error {
+			loaded = ids
+			ctx = sqllog.RowsFor(ctx, db.Log(), "posts", "author_id", ids, func(id int) (gencache.Key, any) { return keyOf(id), id })
+			all, err := firstColumn(db.QueryContext(ctx, query, ids))
+			for _, id := range ids {
+				put(id, all)
+			}
+			return err
+		})
+		require.NoError(t, err)
+		return loaded
+	}
+	eventually(t, "both keys are stored", func() bool { return fetch() == nil })
+	a.exec(a.DB, `UPDATE posts SET title = 'new' WHERE id = 20`)
+	require.Equal(t, []int{2}, fetch())
 }

@@ -193,7 +193,7 @@ func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte
 	if err != nil {
 		return id, shapes.ErrNoCatalog
 	}
-	if current.Version == 0 { // the store has warned of that
+	if current.Version == 0 { // the store warns of that
 		return id, shapes.ErrNotInstalled
 	}
 	if q.Session != nil {
@@ -211,6 +211,8 @@ func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte
 		return id, plan.Err
 	case plan.UsesAllow:
 		return id, shapes.ErrUsesAllow
+	case plan.IsDivided(ctx): // a hit would pass all its rows on to every key
+		return id, shapes.ErrDivided
 	}
 	l.plan = plan
 	digest, _ := q.Statement.Describe()

@@ -27,6 +27,7 @@ var (
 	ErrNeverWatched = errors.New("it reads a table that is in `Options.Except`, is outside the search path, or cannot have triggers")
 	ErrNoSession    = errors.New("its connection's settings are not known")
 	ErrUsesAllow    = errors.New("it depends on what `Options.Allow` vouches for, which holds in loaders only")
+	ErrDivided      = errors.New("`RowsFor` shares its rows among a loader's keys, which are cached in its place")
 	ErrArgument     = errors.New("one of its arguments is too large, or of a type that is not understood")
 	ErrLeftAlone    = errors.New("it hits so seldom that the cache leaves it alone")
 	ErrTooLarge     = errors.New("its result is too large to keep")

@@ -122,6 +122,11 @@ func (tr *Tracker) Divide(ctx context.Context, tableName, columnName string, sha
 	return context.WithValue(ctx, divisionKey{}, d)
 }
 
+// IsDivided reports whether the loader of ctx would share the query's rows among its keys.
+func (p *Plan) IsDivided(ctx context.Context) bool {
+	return len(p.sharedLists(ctx, deps.From(ctx))) > 0
+}
+
 // sharedLists returns the lists of values that the divisions in ctx are about. A table that is narrowed by two lists
 // is read for two purposes, and it is not known which of them a division means.
 func (p *Plan) sharedLists(ctx context.Context, collector *deps.Collector) (shared map[*valueList]*division) {
