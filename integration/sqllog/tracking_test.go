@@ -185,7 +185,7 @@ func TestAQueryThatReadsTheClockInAnyFormIsNotStored(t *testing.T) {
 			d.Exec(t, `CREATE VIEW hours AS SELECT opens AS o FROM shops`)
 			queries = append(queries, `SELECT UNIX_TIMESTAMP(opens) FROM shops`, `SELECT CAST(opens AS DATETIME) FROM shops`,
 				`SELECT opens > founded FROM shops`, `SELECT opens FROM shops UNION SELECT founded FROM shops`, `SELECT DATE(o) FROM hours`,
-				`SELECT YEAR(TIME '09:00')`, `SELECT DATE(MAKETIME(9, 0, 0))`, `SELECT opens AS o, founded FROM shops HAVING o > founded`)
+				`SELECT YEAR(TIME '09:00')`, `SELECT DATE(MAKETIME(9, 0, 0))`, `SELECT opens AS o FROM shops GROUP BY opens, founded HAVING o > founded`)
 		default:
 			queries = []string{`SELECT date("now")`, `SELECT unixepoch('subsec')`, `SELECT strftime('%Y')`}
 		}
