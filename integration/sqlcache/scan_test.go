@@ -4,6 +4,7 @@ package sqlcache_test
 
 import (
 	"context"
+	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache/sqlcache"
@@ -62,4 +64,23 @@ func TestPgxScansItsOwnDestinationsFromAHit(t *testing.T) {
 	var list []*int
 	require.NoError(t, db.QueryRow(`SELECT list FROM samples WHERE id = $1`, 1).Scan(&list))
 	require.Equal(t, []*int{new(1), nil}, list)
+}
+
+// A disguise hides which driver a connector has, as a package for tracing does.
+type disguise struct{ driver.Connector }
+
+func (d disguise) Driver() driver.Driver { return struct{ driver.Driver }{d.Connector.Driver()} }
+
+func TestAnUnknownDriverThatScansForItselfKeepsItsDestinations(t *testing.T) {
+	a := newApp(t, viaPgx)
+	a.createSamples()
+	connector := must(stdlib.GetDefaultDriver().(driver.DriverContext).OpenConnector(a.dsn))
+	db := must(sqlcache.OpenDB(disguise{connector}, a.options(sqlcache.Options{})))
+	defer db.Close()
+	require.NoError(t, db.Install(t.Context()))
+	for range 3 {
+		var list []*int
+		require.NoError(t, db.QueryRow(`SELECT list FROM samples WHERE id = $1`, 1).Scan(&list))
+		require.Equal(t, []*int{new(1), nil}, list)
+	}
 }

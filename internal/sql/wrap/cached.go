@@ -167,13 +167,6 @@ func (r *partialRows) Next(dest []driver.Value) error {
 	return err
 }
 
-func (r *partialRows) ColumnTypeScanType(i int) reflect.Type {
-	if r.result.Rows == 0 && r.answer.Err == nil { // it may be a type that could not be recorded
-		return r.rest.ColumnTypeScanType(i)
-	}
-	return r.cachedRows.ColumnTypeScanType(i)
-}
-
 // Close reports an error that only the reading ahead has met if, and only if, the driver's Close would have met it too.
 func (r *partialRows) Close() error {
 	err := r.rest.Close()

@@ -41,6 +41,8 @@ func (q *query) run(ctx context.Context) (driver.Rows, error) {
 	case answer.Result == nil:
 		defer answer.Sent()
 		return q.send(ctx)
+	case answer.Partial && answer.Result.Rows == 0 && answer.Err == nil: // nothing has been read ahead
+		return q.rows, nil
 	case answer.Partial:
 		return c.withScanner(ctx, &partialRows{
 			cachedRows: cachedRows{result: answer.Result},
@@ -103,6 +105,9 @@ func (q *query) send(ctx context.Context) (_ driver.Rows, err error) {
 func (q *query) Open(ctx context.Context) (_ []Column, _ *session.Session, err error) {
 	if q.rows, err = q.send(ctx); err != nil {
 		return nil, nil, err
+	}
+	if !q.conn.canScanLike(q.rows) {
+		return nil, q.conn.session, querycache.ErrUnshareable
 	}
 	columns, err := describe(q.rows)
 	return columns, q.conn.session, err

@@ -37,11 +37,22 @@ func (r scanningRows) ScanColumn(scanCtx driver.ScanContext, i int, dest any) er
 
 // withScanner does the same for rows that come from the cache.
 func (c *conn) withScanner(ctx context.Context, r describedRows) driver.Rows {
-	t := reflect.TypeOf(c.connector.Driver())
-	if t == nil || t.Kind() != reflect.Pointer || t.Elem().PkgPath() != pgxPackage+"/stdlib" {
+	if !c.isPgx() {
 		return r
 	}
 	return &pgxRows{describedRows: r, ctx: ctx, conn: c}
+}
+
+// canScanLike reports whether rows from the cache take every destination that r does. They do not if a driver other
+// than pgx scans for itself, as one that wraps pgx may.
+func (c *conn) canScanLike(r driver.Rows) bool {
+	_, scans := r.(driver.RowsColumnScanner)
+	return !scans || c.isPgx()
+}
+
+func (c *conn) isPgx() bool {
+	t := reflect.TypeOf(c.connector.Driver())
+	return t != nil && t.Kind() == reflect.Pointer && t.Elem().PkgPath() == pgxPackage+"/stdlib"
 }
 
 // pgxRows scan recorded values as pgx would have scanned the server's bytes.

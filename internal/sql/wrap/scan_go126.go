@@ -12,3 +12,5 @@ import (
 func (r *rows) withScanner() driver.Rows { return r }
 
 func (*conn) withScanner(_ context.Context, r describedRows) driver.Rows { return r }
+
+func (*conn) canScanLike(driver.Rows) bool { return true }
