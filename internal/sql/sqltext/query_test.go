@@ -180,10 +180,21 @@ func TestAShapeHasNoValues(t *testing.T) {
 			"-- name: Get\nSELECT  \"a\".b\n FROM a /* 7 */ WHERE x = $1 AND y = 'it''s' LIMIT 10;": `SELECT "a".b FROM a WHERE x = ? AND y = ? LIMIT ?`,
 			`SELECT 1 WHERE x IN ($1,$2, 3) AND y IN (-4) AND z = ANY (ARRAY[$a$ b $a$])`:           `SELECT ? WHERE x IN (...) AND y IN (...) AND z = ANY (ARRAY[...])`,
 			`SELECT f(-1.5e3, 0x1F), a - 1, b IN (c, 2)`:                                            `SELECT f(?, ?), a - ?, b IN (c, ?)`,
-			`SELECT 'secret`: `SELECT ...`,
+			`SELECT 'secret`:                             `SELECT ...`,
+			`SELECT 'it\'s secret', 'that\'s too'`:       `SELECT ...`,
+			`SELECT a LIKE $$secret$$ ESCAPE '\' FROM b`: `SELECT a LIKE ? ESCAPE ? FROM b`,
 		},
-		MySQL:  {"SELECT `a` WHERE b = \"secret\" AND c = 0xABCD": "SELECT `a` WHERE b = ? AND c = ?"},
-		SQLite: {`SELECT "a" WHERE b = "secret" AND c = "d"."e"`: `SELECT "a" WHERE b = ? AND c = "d"."e"`},
+		MySQL: {
+			"SELECT `a` WHERE b = \"secret\" AND c = 0xABCD":        "SELECT `a` WHERE b = ? AND c = ?",
+			`SELECT a WHERE b = 'c:\\' AND d = 'secret' # secret`:   `SELECT a WHERE b = ? AND d = ?`,
+			`SELECT a WHERE b = 'c:\' AND d = 'secret' AND e = '\'`: `SELECT a WHERE b = ...`,
+			`SELECT a WHERE b IN (1, 'c:\', ') secret')`:            `SELECT a WHERE b IN (...`,
+		},
+		SQLite: {
+			`SELECT "a", "b" WHERE b = "secret" AND c = "d"."e"`:                   `SELECT "a", "b" WHERE b = ? AND c = "d"."e"`,
+			`SELECT "a@b.c", ifnull("a", "secret") WHERE b IN ("secret", "other")`: `SELECT ?, ifnull("a", ?) WHERE b IN (...)`,
+			`SELECT 1 WHERE "a" BETWEEN "secret" AND "other" AND "b"`:              `SELECT ? WHERE "a" BETWEEN ? AND ? AND "b"`,
+		},
 	} {
 		for text, want := range cases {
 			assert.Equal(t, want, Shape(text, syntax))

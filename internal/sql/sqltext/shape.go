@@ -20,6 +20,8 @@ func Shape(text string, syntax Syntax) string {
 			shape.WriteByte(' ')
 		}
 		switch value, list := s.afterValue(i), s.afterList(i); {
+		case s.mayEndElsewhere(i, max(list, i+1)):
+			return shape.String() + "..."
 		case list > i:
 			shape.WriteString("...")
 			i = list
@@ -39,13 +41,36 @@ func Shape(text string, syntax Syntax) string {
 	return strings.TrimSpace(shape.String())
 }
 
+// mayEndElsewhere reports whether the end of a string among some tokens depends on the setting that lets a backslash
+// escape a quote. What looks like SQL after it may then be the inside of a string.
+func (s *source) mayEndElsewhere(from, to int) bool {
+	for i := from; i < to && s.syntax != SQLite; i++ {
+		t := s.tokens[i]
+		isEscapeClause := s.syntax == Postgres && s.tokens.At(i-1).Is("escape")
+		if isEscapeClause || t.Kind != String && !s.mayBeString(i) {
+			continue
+		}
+		written := s.text[t.Start:t.End]
+		if strings.Contains(strings.ReplaceAll(written, `\\`, ""), `\`+written[:1]) {
+			return true
+		}
+	}
+	return false
+}
+
 // afterList returns the index of the bracket that closes a list of values which starts at i. It returns i if none does.
 func (s *source) afterList(i int) int {
 	if !s.tokens.At(i-1).Is("(", "[") || !s.tokens.At(i-2).Is("in", "array") {
 		return i
 	}
-	for at := i; s.afterValue(at) > at; at++ {
-		at = s.afterValue(at)
+	for at := i; ; at++ {
+		if s.syntax == SQLite && s.tokens.At(at).Kind == Quoted && s.text[s.tokens[at].Start] == '"' {
+			at++ // see mayBeString
+		} else if end := s.afterValue(at); end > at {
+			at = end
+		} else {
+			return i
+		}
 		switch t := s.tokens.At(at); {
 		case t.Is(")", "]"):
 			return at
@@ -53,7 +78,6 @@ func (s *source) afterList(i int) int {
 			return i
 		}
 	}
-	return i
 }
 
 // afterValue returns the index that follows the literal or placeholder at i. It returns i if there is none.
@@ -77,11 +101,30 @@ func (s *source) afterValue(i int) int {
 }
 
 // mayBeString reports whether the token at i is in double quotes, and may be a string for all that. It is one on MySQL
-// by default. On SQLite it is one unless it names a column, which on the right of a comparison it seldom does.
+// by default. On SQLite it is one unless it names a column, which it seldom does where a value is usual, or if it is
+// more than one word.
 func (s *source) mayBeString(i int) bool {
 	t := s.tokens.At(i)
 	if t.Kind != Quoted || s.text[t.Start] != '"' || s.isField(i) || s.tokens.At(i+1).Is(".") {
 		return false
 	}
-	return s.syntax == MySQL || s.syntax == SQLite && s.tokens.At(i-1).Is("=", ">", "<", "like", "glob")
+	if s.syntax != SQLite {
+		return s.syntax == MySQL
+	}
+	before := s.tokens.At(i - 1)
+	inList := before.Is("(") && s.tokens.At(i-2).Is("in") || before.Is(",") && s.inValueList(i)
+	isUpperBound := before.Is("and") && s.tokens.At(i-3).Is("between")
+	isWord := span(t.Text, isWordByte) == len(t.Text) && t.Text != "" && !isDigit(t.Text[0])
+	return inList || isUpperBound || !isWord ||
+		before.Is("=", ">", "<", "|", "like", "glob", "match", "regexp", "is", "between", "then", "else")
+}
+
+// inValueList reports whether the token at i stands in an IN list or in a call's arguments.
+func (s *source) inValueList(i int) bool {
+	for at := i - 1; at > 0 && !s.tokens[at].Is(")", "select", "by"); at-- {
+		if s.tokens[at].Is("(") {
+			return s.tokens[at-1].Kind == Word && !s.tokens[at-1].Is("using")
+		}
+	}
+	return false
 }
