@@ -93,8 +93,8 @@ func (s *storage) tryCheck(ctx context.Context, after touch.Position) (c touch.C
 	if err != nil {
 		return c, false, err
 	}
-	s.noteSchemaVersion(st.schemaVersion)
-	incomplete := touch.Check{From: after, Head: after, Incomplete: true}
+	c.SchemaMoved = s.noteSchemaVersion(st.schemaVersion)
+	incomplete := touch.Check{From: after, Head: after, Incomplete: true, SchemaMoved: c.SchemaMoved}
 	if s.wentBack(st) {
 		return incomplete, true, nil
 	}
@@ -196,13 +196,15 @@ func (c schemaChange) scope() string {
 }
 
 // noteSchemaVersion forgets the catalog after any change of the schema, even one that outdates nothing.
-func (s *storage) noteSchemaVersion(version int64) {
+func (s *storage) noteSchemaVersion(version int64) (moved bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if version != s.schemaVersion {
+		moved = s.schemaVersion != 0
 		s.schemaVersion = version
 		s.Catalogs.Forget()
 	}
+	return moved
 }
 
 // wentBack reports whether the log has not begun, was emptied, or lacks what this process saw before.

@@ -20,6 +20,8 @@ type Check struct {
 	Incomplete bool
 	// Cursor is handed to the next check, so that it can leave out what this one has shown.
 	Cursor string
+	// SchemaMoved says that the definitions have changed since the last check. It only explains a loss of touches.
+	SchemaMoved bool
 }
 
 // unnumbered is a change that has been recorded, and whose scopes are pending until it has a position.
@@ -37,6 +39,9 @@ const maxUnnumbered = 20_000
 func (t *Table) ApplyCheck(c *Check) (at Position, complete bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if c.SchemaMoved && (c.Incomplete || c.From != t.position) {
+		t.record(NewScope(trackedPrefix), 0)
+	}
 	if c.From != t.position {
 		t.jumpTo(c.From)
 	}
