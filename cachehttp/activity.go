@@ -14,6 +14,10 @@ type activity struct {
 	CodecErrors, Evictions              uint64
 	Verified, Mismatches                uint64
 	LoadTime                            time.Duration
+
+	// Only the cache of queries has these. See [gencache.QueryStats].
+	Passed uint64
+	Saved  time.Duration
 }
 
 func activityBetween(before, after gencache.CacheStats) activity {
@@ -40,14 +44,16 @@ func (a *activity) add(b activity) {
 	a.Verified += b.Verified
 	a.Mismatches += b.Mismatches
 	a.LoadTime += b.LoadTime
+	a.Passed += b.Passed
+	a.Saved += b.Saved
 }
 
-// Reads returns how many keys were read.
-func (a activity) Reads() uint64 { return a.Hits + a.RemoteHits + a.StaleHits + a.Misses }
+// Reads returns how many keys were read, and how many queries were passed.
+func (a activity) Reads() uint64 { return a.Hits + a.RemoteHits + a.StaleHits + a.Misses + a.Passed }
 
 // HitRatio is NaN if nothing was read.
 func (a activity) HitRatio() float64 {
-	return quotient(float64(a.Reads()-a.Misses), float64(a.Reads()))
+	return quotient(float64(a.Hits+a.RemoteHits+a.StaleHits), float64(a.Reads()))
 }
 
 // MeanLoad returns the seconds that one load took, or NaN if there was none.
@@ -56,6 +62,9 @@ func (a activity) MeanLoad() float64 { return quotient(a.LoadTime.Seconds(), flo
 // secondsSaved estimates how long loaders would have run for the keys that a answered without them. A key's cost is
 // taken from the cache's whole life, because a well-warmed cache may have loaded nothing lately.
 func (a activity) secondsSaved(life gencache.CacheStats) float64 {
+	if a.Saved != 0 { // queries need no estimate
+		return a.Saved.Seconds()
+	}
 	loadedKeys := float64(life.Misses) - float64(life.SharedLoads) + float64(life.Verified)
 	if loadedKeys <= 0 {
 		return 0

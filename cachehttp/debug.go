@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/internal/engine"
@@ -21,23 +23,26 @@ var (
 )
 
 // Debug returns a page that shows the last ten minutes of store, and refreshes itself. For each cache it has the hit
-// ratio, the load time, the memory and the reasons for misses. For the store it has the log's lag, the scopes that
-// outdate most, and recent mismatches.
+// ratio, the load time, the memory and the reasons for misses. For the store it has the cost of checks, the scopes that
+// outdate most, and recent mismatches. With package sqlcache or pgxcache it also has [gencache.Stats.Queries]: which
+// queries are worth mending, why they miss, and what would help.
 //
-// The page changes nothing and shows no values, but it does show keys and scopes. Mount it behind your own login, as
-// you would net/http/pprof, at any path. It has no scripts and loads only its own stylesheet, so it works under the
-// Content-Security-Policy "default-src 'none'; style-src 'self'".
+// The page changes nothing. It shows no cached value, and no argument or literal of a query. It does show the rest of
+// the SQL, and the keys and scopes that you make yourself. Mount it behind your own login, as you would net/http/pprof,
+// at any path. It has no scripts and loads only its own stylesheet, so it works under the Content-Security-Policy
+// "default-src 'none'; style-src 'self'".
 //
 // Call Debug once, when the program starts. It records from then until the store is closed, in memory that does not
-// grow with the number of keys or scopes.
+// grow with the number of keys, scopes or queries.
 func Debug(store *gencache.Store) http.Handler {
 	inner := (*engine.Store)(store)
 	host, _ := os.Hostname() // without it, the page shows only the process id
 	return &debugHandler{
-		monitor: startMonitor(store, inner.Done()), store: inner, host: host,
+		monitor: startMonitor(store), store: inner, host: host,
 		page: template.Must(template.New("debug").Funcs(template.FuncMap{
 			"count": formatCount, "percent": formatPercent, "seconds": formatSeconds, "duration": formatDuration,
 			"bytes": func(n int64) string { return formatBytes(float64(n)) }, "text": printable,
+			"number": formatNumber, "phrases": phrases,
 		}).Parse(debugHTML)),
 	}
 }
@@ -52,11 +57,13 @@ type debugHandler struct {
 // debugPage is the data of debug.html.
 type debugPage struct {
 	Report                   report
+	Queries                  queriesReport
+	Poll                     time.Duration
 	Host                     string
 	PID                      int
 	Closed, Bypassed, Paused bool
 	// Links are only a query, so that they lead to this handler wherever it is mounted, and behind any proxy.
-	Stylesheet, Toggle string
+	Stylesheet, Toggle, Self string
 }
 
 func (h *debugHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -74,11 +81,20 @@ func (h *debugHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, debugCSS) // it fails if the client has left
 		return
 	}
+	// A refresh has to name its address, or at one with a fragment a browser only scrolls there. It keeps the reader's
+	// place if it names the page's own. That takes a query, so a browser that comes without one is given one.
+	if r.URL.RawQuery == "" && strings.Contains(r.Header.Get("Accept"), "text/html") {
+		w.Header().Set("Location", withView(query, "live"))
+		w.WriteHeader(http.StatusFound)
+		return
+	}
 
 	page := debugPage{
 		Report: h.monitor.report(), Host: h.host, PID: os.Getpid(), Bypassed: h.store.Bypassed(), Paused: view == "paused",
-		Stylesheet: withView(query, "stylesheet"), Toggle: withView(query, "paused"),
+		Stylesheet: withView(query, "stylesheet"), Toggle: withView(query, "paused"), Self: "?" + r.URL.RawQuery,
+		Poll: h.store.Poll(),
 	}
+	page.Queries = reportQueries(page.Report.Stats.Queries, page.Paused)
 	if page.Paused {
 		page.Toggle = withView(query, "live")
 	}

@@ -233,6 +233,30 @@ func TestThePageWarnsOfALogThatIsDownAndOfAClosedStore(t *testing.T) {
 	})
 }
 
+func TestTheFigureForTheLagIsTheTopOfItsPlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := cachetest.NewLog()
+		w := watch(t, gencache.Config{Log: log})
+		log.SetError(errLogDown)
+		time.Sleep(35 * time.Second)
+		log.SetError(nil)
+		time.Sleep(time.Minute)
+		assert.Contains(t, w.text(), "Highest log lag 30 s MaxLag is 5 s 90 s ago 0 to 30 s now")
+	})
+}
+
+func TestARefreshNamesThePagesOwnAddress(t *testing.T) {
+	debug := watch(t, gencache.Config{}).debug
+	assert.Contains(t, request(debug, "GET", "/?z=1&a=2").Body.String(), `content="5; url=?z=1&amp;a=2"`)
+
+	browser := httptest.NewRequest("GET", "/behind/a/proxy", nil)
+	browser.Header.Set("Accept", "text/html,*/*")
+	w := httptest.NewRecorder()
+	debug.ServeHTTP(w, browser)
+	assert.Equal(t, http.StatusFound, w.Code)
+	assert.Equal(t, "?view=live", w.Header().Get("Location"))
+}
+
 func TestThePageSaysWhileTheCacheIsTurnedOff(t *testing.T) {
 	w := watch(t, gencache.Config{})
 	w.store.SetBypass(true)

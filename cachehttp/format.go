@@ -22,6 +22,8 @@ func formatSeconds(s float64) string {
 	switch {
 	case math.IsNaN(s):
 		return unknown
+	case s < 0:
+		return "−" + formatSeconds(-s)
 	case s == 0:
 		return "0 s"
 	case s < 1e-3:

@@ -11,13 +11,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/engine"
+	"github.com/gencache/gencache/internal/event"
+	"github.com/gencache/gencache/internal/sql/shapes"
 )
 
 // The bounds on what a monitor keeps.
 const (
 	intervalLength    = 10 * time.Second
 	keptIntervals     = 60
-	scopesPerInterval = 64
+	itemsPerInterval  = 64
 	keptMismatches    = 20
 	scopesPerMismatch = 8
 	maxTextBytes      = 200
@@ -25,7 +28,8 @@ const (
 
 // A monitor keeps the last minutes of a store, as a row of intervals.
 type monitor struct {
-	store *gencache.Store
+	store  *gencache.Store
+	shapes *shapes.Table // nil unless the store's log is in a database
 
 	// mu guards the fields below. It is never held during a call to the store, which may be delivering an event.
 	mu         sync.Mutex
@@ -41,11 +45,13 @@ type interval struct {
 
 	// These come from events.
 	reasons map[cacheReason]uint64
-	scopes  map[string]uint64 // see countScope
+	scopes  map[string]uint64     // see countFrequent
+	causes  map[cacheCause]uint64 // the same
 
 	// These come from the store's counters.
 	caches                  map[string]activity // those that had any
 	remoteErrors, logErrors uint64
+	checks                  checks
 	lag                     time.Duration // at the end
 	bytes                   int64         // at the end
 }
@@ -57,6 +63,12 @@ type cacheReason struct {
 	reason gencache.Reason
 }
 
+// A cacheCause is something in the database that kept a cache's loaders from being spared.
+type cacheCause struct {
+	cache string
+	cause shapes.Cause
+}
+
 // A mismatch is an EventMismatch as text.
 type mismatch struct {
 	At               time.Time
@@ -66,10 +78,11 @@ type mismatch struct {
 	MoreScopes       int
 }
 
-// startMonitor watches store until closed is closed.
-func startMonitor(store *gencache.Store, closed <-chan struct{}) *monitor {
-	m := &monitor{store: store, current: newInterval(), baseline: store.Stats()}
-	stop := store.Observe(gencache.Observer{Event: m.record})
+// startMonitor watches store until it is closed.
+func startMonitor(store *gencache.Store) *monitor {
+	inner := (*engine.Store)(store)
+	m := &monitor{store: store, shapes: shapes.Of(inner.Log()), current: newInterval(), baseline: store.Stats()}
+	stop := inner.Observe(event.Observer{Event: m.record})
 	go func() {
 		defer stop()
 		ticker := time.NewTicker(intervalLength)
@@ -78,7 +91,7 @@ func startMonitor(store *gencache.Store, closed <-chan struct{}) *monitor {
 			select {
 			case <-ticker.C:
 				m.rotate()
-			case <-closed:
+			case <-inner.Done():
 				return
 			}
 		}
@@ -87,32 +100,45 @@ func startMonitor(store *gencache.Store, closed <-chan struct{}) *monitor {
 }
 
 func newInterval() interval {
-	return interval{start: time.Now(), reasons: map[cacheReason]uint64{}, scopes: map[string]uint64{}}
+	return interval{start: time.Now(), reasons: map[cacheReason]uint64{}, scopes: map[string]uint64{}, causes: map[cacheCause]uint64{}}
 }
 
-// record leaves out Event.Err, because the text of an error may hold a value.
-func (m *monitor) record(_ context.Context, e gencache.Event) {
+// isQueryCache reports whether a cache is that of package sqlcache or pgxcache, whose shapes explain it.
+func (m *monitor) isQueryCache(name string) bool { return m.shapes != nil && name == shapes.CacheName }
+
+// record leaves out a loader's error, whose text may hold a value, and the values in a database's scopes.
+func (m *monitor) record(_ context.Context, e event.Event) {
 	switch e.Kind {
 	case gencache.EventMiss, gencache.EventNotStored:
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.current.reasons[cacheReason{e.Cache, e.Kind, e.Reason}]++
 		if e.Kind == gencache.EventMiss && e.Scope != "" {
-			countScope(m.current.scopes, shorten(string(e.Scope)))
+			countFrequent(m.current.scopes, shorten(shapes.WithoutValue(e.Scope)))
+		}
+		// A value that is touched during its load has been counted as a miss.
+		countsTwice := e.Kind == gencache.EventNotStored && e.Reason == gencache.ReasonTouched
+		if m.shapes != nil && !m.isQueryCache(e.Cache) && !countsTwice {
+			if cause := shapes.CauseOf(&e); cause.OfDatabase() {
+				countFrequent(m.current.causes, cacheCause{e.Cache, cause})
+			}
 		}
 	case gencache.EventMismatch:
 		latest := describeMismatch(e)
+		if m.isQueryCache(e.Cache) {
+			latest.Key = "" // it is a hash of the arguments
+		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.mismatches = append([]mismatch{latest}, m.mismatches[:min(len(m.mismatches), keptMismatches-1)]...)
 	}
 }
 
-// countScope finds the most frequent scopes in bounded memory, by the algorithm of Misra and Gries. A count is never
-// too high, and is too low by at most one for each scopesPerInterval calls.
-func countScope(counts map[string]uint64, scope string) {
-	if counts[scope] > 0 || len(counts) < scopesPerInterval {
-		counts[scope]++
+// countFrequent finds the most frequent items in bounded memory, by the algorithm of Misra and Gries. A count is never
+// too high, and is too low by at most one for each itemsPerInterval calls.
+func countFrequent[K comparable](counts map[K]uint64, item K) {
+	if counts[item] > 0 || len(counts) < itemsPerInterval {
+		counts[item]++
 		return
 	}
 	for other := range counts {
@@ -122,14 +148,20 @@ func countScope(counts map[string]uint64, scope string) {
 	}
 }
 
-func describeMismatch(e gencache.Event) mismatch {
-	scopes := e.Mismatch.Scopes[:min(len(e.Mismatch.Scopes), scopesPerMismatch)]
+func describeMismatch(e event.Event) mismatch {
+	var all []string
+	for _, scope := range e.Mismatch.Scopes {
+		all = append(all, shapes.WithoutValue(string(scope)))
+	}
+	slices.Sort(all)
+	all = slices.Compact(all)
+	scopes := all[:min(len(all), scopesPerMismatch)]
 	d := mismatch{
 		At: time.Now(), Cache: e.Cache, Key: shorten(strings.TrimSpace(e.Partial + " " + e.Key.String())),
-		Path: shorten(e.Mismatch.Path), Age: e.Mismatch.Age, MoreScopes: len(e.Mismatch.Scopes) - len(scopes),
+		Path: shorten(e.Mismatch.Path), Age: e.Mismatch.Age, MoreScopes: len(all) - len(scopes),
 	}
 	for _, scope := range scopes {
-		d.Scopes = append(d.Scopes, shorten(string(scope)))
+		d.Scopes = append(d.Scopes, shorten(scope))
 	}
 	return d
 }
@@ -166,7 +198,9 @@ func (m *monitor) rotate() {
 func (m *monitor) snapshot() ([]interval, []mismatch, gencache.Stats) {
 	m.mu.Lock()
 	past, current, baseline, mismatches := slices.Clone(m.past), m.current, m.baseline, m.mismatches
-	current.reasons, current.scopes = maps.Clone(current.reasons), maps.Clone(current.scopes)
+	current.reasons = maps.Clone(current.reasons)
+	current.scopes = maps.Clone(current.scopes)
+	current.causes = maps.Clone(current.causes)
 	m.mu.Unlock()
 	stats := m.store.Stats() // after the baseline, so that no counter runs backwards
 	return append(past, current.withCounters(baseline, stats)), mismatches, stats
@@ -175,8 +209,13 @@ func (m *monitor) snapshot() ([]interval, []mismatch, gencache.Stats) {
 func (in interval) withCounters(before, after gencache.Stats) interval {
 	in.remoteErrors, in.logErrors = after.RemoteErrors-before.RemoteErrors, after.LogErrors-before.LogErrors
 	in.lag, in.bytes, in.caches = after.LogLag, after.Bytes, map[string]activity{}
+	in.checks = checksBetween(before.Checks, after.Checks)
 	for name, c := range after.Caches {
-		if a := activityBetween(before.Caches[name], c); a != (activity{}) {
+		a := activityBetween(before.Caches[name], c)
+		if name == shapes.CacheName {
+			a.add(queriesBetween(before.Queries, after.Queries))
+		}
+		if a != (activity{}) {
 			in.caches[name] = a
 		}
 	}

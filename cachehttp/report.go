@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/sql/shapes"
 )
 
 // How many rows the page has at most.
 const (
 	shownCaches = 50
 	shownScopes = 10
+	shownCauses = 2 // for each cache
 )
 
 // A report is what the page shows. Its counts are those of the last Window.
@@ -25,7 +27,10 @@ type report struct {
 	Total                   activity // of all caches
 	SecondsSaved            float64
 	RemoteErrors, LogErrors uint64
-	Plots                   struct{ HitRatio, Loading, Memory, Lag plot }
+	Checks                  checks
+	HighestLag              time.Duration
+	InDatabase              bool // the log is
+	Plots                   struct{ HitRatio, Loading, Memory, Lag, Checks plot }
 
 	Caches     []cacheReport // by name
 	MoreCaches int
@@ -41,6 +46,7 @@ type cacheReport struct {
 	SecondsSaved     float64
 	Plots            struct{ HitRatio, MeanLoad plot }
 	Misses, Unstored []bar
+	Causes           []cost // in the database; their time is not known
 }
 
 // A bar is one row of a bar chart.
@@ -57,12 +63,16 @@ func (m *monitor) report() report {
 	intervals, mismatches, stats := m.snapshot()
 	r := report{
 		Now: time.Now(), Window: time.Since(intervals[0].start), MaxLag: m.store.MaxLag(),
-		Stats: stats, Mismatches: mismatches,
+		Stats: stats, Mismatches: mismatches, InDatabase: m.shapes != nil,
 	}
+	causes := map[cacheCause]uint64{}
 	recent, reasons, scopes := map[string]activity{}, map[cacheReason]uint64{}, map[string]uint64{}
 	for _, in := range intervals {
 		r.RemoteErrors += in.remoteErrors
 		r.LogErrors += in.logErrors
+		r.Checks.add(in.checks)
+		r.HighestLag = max(r.HighestLag, in.lag)
+		addCounts(causes, in.causes)
 		addCounts(reasons, in.reasons)
 		addCounts(scopes, in.scopes)
 		for name, a := range in.caches {
@@ -72,6 +82,9 @@ func (m *monitor) report() report {
 		}
 	}
 	for name, a := range recent {
+		if a.Passed > 0 {
+			reasons[cacheReason{name, gencache.EventMiss, "not cached"}] = a.Passed
+		}
 		r.Total.add(a)
 		r.SecondsSaved += a.secondsSaved(stats.Caches[name])
 	}
@@ -79,7 +92,8 @@ func (m *monitor) report() report {
 
 	r.Plots.HitRatio = newPlot(intervals, 1, formatPercent, func(in interval) float64 { return in.total().HitRatio() })
 	r.Plots.Loading = newPlot(intervals, 0, formatSeconds, func(in interval) float64 { return in.total().MeanLoad() })
-	r.Plots.Lag = newPlot(intervals, r.MaxLag.Seconds(), formatSeconds, func(in interval) float64 { return in.lag.Seconds() })
+	r.Plots.Lag = newPlot(intervals, 0, formatSeconds, func(in interval) float64 { return in.lag.Seconds() })
+	r.Plots.Checks = newPlot(intervals, 0, formatSeconds, func(in interval) float64 { return in.checks.MeanTime() })
 	r.Plots.Memory = newPlot(intervals, float64(stats.MaxBytes), formatBytes, func(in interval) float64 { return float64(in.bytes) })
 
 	// The busiest caches are shown, but by name, so that rows stay in place from one refresh to the next.
@@ -96,12 +110,30 @@ func (m *monitor) report() report {
 			SecondsSaved: recent[name].secondsSaved(life),
 			Misses:       reasonsOf(reasons, name, gencache.EventMiss),
 			Unstored:     reasonsOf(reasons, name, gencache.EventNotStored),
+			Causes:       m.explain(causes, name, recent[name].Reads()),
 		}
 		c.Plots.HitRatio = newPlot(intervals, 1, formatPercent, func(in interval) float64 { return in.caches[name].HitRatio() })
 		c.Plots.MeanLoad = newPlot(intervals, 0, formatSeconds, func(in interval) float64 { return in.caches[name].MeanLoad() })
 		r.Caches = append(r.Caches, c)
 	}
 	return r
+}
+
+// explain returns the most frequent causes of one cache. Those that are rare among its reads get no advice.
+func (m *monitor) explain(causes map[cacheCause]uint64, cache string, reads uint64) (costs []cost) {
+	counts := map[shapes.Cause]uint64{}
+	for c, n := range causes {
+		if c.cache == cache {
+			counts[c.cause] = n
+		}
+	}
+	if len(counts) == 0 {
+		return nil
+	}
+	for _, c := range m.shapes.ExplainForLoader(counts, reads) {
+		costs = append(costs, cost{gencache.QueryCost(c), quotient(float64(c.Calls), float64(reads))})
+	}
+	return costs[:min(len(costs), shownCauses)]
 }
 
 func (in interval) total() (sum activity) {

@@ -34,7 +34,14 @@ func TestTheDebugPageInABrowser(t *testing.T) {
 	b.check(`scrollTo(0, 300), true`)
 	c.submit("/authors", "id", "2", "name", "Sample Egret")
 	c.get("/")
-	b.await(`scopes.querySelector("th")?.innerText == "sql:authors/id=2" && scrollY == 300`)
+	b.await(`scopes.querySelector("th")?.innerText == "sql:authors/id=?" && scrollY == 300`)
+
+	// It does so at an address with a fragment too.
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(c.url+"/debug/cache#mismatches"))
+	for range 2 {
+		b.check(`window.old = true`)
+		b.await(`!window.old && mismatches.getBoundingClientRect().top < innerHeight`)
+	}
 
 	// A server under the strictest policy that the page allows shows it after ten busy minutes, wide and narrow.
 	page, stylesheet := busyDebugPage(t, "nav\">\u202e<img src=x>"+strings.Repeat("w", 300))
@@ -54,11 +61,6 @@ func TestTheDebugPageInABrowser(t *testing.T) {
 		assert.True(t, b.check(`document.querySelector(".cache .line").getBoundingClientRect().width > 100`), name)
 		assert.Contains(t, b.text("#mismatches"), "<img src=x>")
 		b.screenshot(name)
-	}
-	if *screenshots != "" { // for the manual
-		page, _ = busyDebugPage(t, "eu")
-		b.do(chromedp.EmulateViewport(1200, 1075), chromedp.Navigate(server.URL))
-		b.screenshot("debug")
 	}
 }
 

@@ -19,9 +19,6 @@ type subject struct {
 	unkeyed []string // see [Shape.SetUnkeyed]
 }
 
-// ExplainForLoader says why the values of a loader with tracked queries miss, and what would help.
-func (t *Table) ExplainForLoader(c Cause) Cost { return t.explain(c, subject{loader: true}) }
-
 func (t *Table) explain(c Cause, s subject) Cost {
 	var e explanation
 	switch {

@@ -208,7 +208,7 @@ func TestADriversErrorIsLeftOutOfACause(t *testing.T) {
 		fmt.Errorf(untrackedPrefix+"reading the catalog: %w", fmt.Errorf("%w: %w", driverErr, context.Canceled)),
 		fmt.Errorf("its connection is not to the log's primary, and gencache_log cannot be read there: %w", driverErr),
 	} {
-		why := newTable().ExplainForLoader(Refusal(err)).Why
+		why := newTable().ExplainForLoader(map[Cause]uint64{Refusal(err): 1}, 1)[0].Why
 		assert.NotContains(t, why, "secret")
 		assert.Regexp(t, `^(The cache failed while|Its connection) .*\w\.$`, why)
 	}

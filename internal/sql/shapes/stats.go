@@ -89,17 +89,36 @@ func (t *Table) statsOf(s *Shape, c Conditions) Stats {
 	if !c.Polls && stats.Hits >= fewestCalls && hitTime > stats.Saved {
 		stats.Costs = append(stats.Costs, Cost{Calls: stats.Hits, Time: hitTime, Why: slowHits.why, Help: slowHits.help})
 	}
-	for i := range stats.Costs {
-		cost := &stats.Costs[i]
-		if cost.Calls < max(fewestCalls, stats.Calls/adviceShare) {
-			cost.Help = ""
-		}
+	rank(stats.Costs, stats.Calls)
+	for _, cost := range stats.Costs {
 		if cost.Help != "" {
 			stats.Avoidable += cost.Time
 		}
 	}
-	slices.SortFunc(stats.Costs, func(a, b Cost) int { return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Why, b.Why)) })
 	return stats
+}
+
+// ExplainForLoader says why the values of a cache with tracked queries missed in some reads, and what would help.
+func (t *Table) ExplainForLoader(causes map[Cause]uint64, reads uint64) (costs []Cost) {
+	for cause, calls := range causes {
+		cost := t.explain(cause, subject{loader: true})
+		cost.Calls = calls
+		costs = add(costs, cost)
+	}
+	rank(costs, reads)
+	return costs
+}
+
+// rank puts the largest cost first, and takes the advice from those that are rare among all calls.
+func rank(costs []Cost, calls uint64) {
+	for i := range costs {
+		if costs[i].Calls < max(fewestCalls, calls/adviceShare) {
+			costs[i].Help = ""
+		}
+	}
+	slices.SortFunc(costs, func(a, b Cost) int {
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Why, b.Why))
+	})
 }
 
 // add adds a cost to a list, in which two causes that read alike are one.
