@@ -57,6 +57,9 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 	if !announces && c.announces() {
 		return c.Set(ctx, writes) // the first loader to read from this cache has just come, and may have got an old value
 	}
+	if c.tracked.Load() {
+		return c.Set(ctx, writes) // the first tracked value has just come, so this has to delete after all
+	}
 	if err == nil {
 		errs.add(c.send(ctx, &out, stamp.Position))
 	}
@@ -65,8 +68,12 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 
 // noteScopes is told of the scopes of each value that is loaded, here or in another process.
 func (c *core) noteScopes(scopes *deps.Set) {
-	if scopes.Tracked() && !c.tracked.Load() {
-		c.tracked.Store(true)
+	if !scopes.Tracked() || c.tracked.Load() || c.tracked.Swap(true) {
+		return
+	}
+	// This is the cache's first tracked value. What it holds may have been Set, and then no write would reach that.
+	if !c.loadsOnly && c.counters.Entries.Load() > 0 {
+		c.store.touches.Outdate([]string{c.scopeName})
 	}
 }
 

@@ -56,6 +56,17 @@ func TestSetActsAsDeleteOnceACacheHasMadeTrackedQueries(t *testing.T) {
 	})
 }
 
+func TestTheFirstTrackedQueryOfACacheOutdatesWhatWasSetBeforeIt(t *testing.T) {
+	onNotes(t, gencache.Config{}, textOptions{}, func(r notesRig) {
+		r.set(keyP, "no write would outdate this")
+		r.wantFetch(keyQ, r.querying("loaded"), "loaded")
+		r.wantFetch(keyP, r.querying("loaded"), "loaded")
+		r.wantFetch(keyQ, r.querying("loaded"), "loaded")
+		r.wantHit(keyP, "loaded")
+		r.wantHit(keyQ, "loaded")
+	})
+}
+
 func TestATrackedCacheImportsNothingThatWasSetElsewhere(t *testing.T) {
 	remote := cachetest.NewRemote()
 	onNotes(t, gencache.Config{}, textOptions{Remote: remote}, func(r notesRig) {
