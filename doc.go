@@ -1,4 +1,4 @@
-// Package gencache is an in-process cache that does not serve stale data, and in which nobody deletes entries by hand.
+// Package gencache is an in-process cache in which nobody deletes entries by hand.
 //
 // To cache an application's SQL queries, begin with package [github.com/gencache/gencache/sqlcache], which takes
 // two lines and no keys. Use this package to cache more than a query's rows: objects, pages, or the answers of an
