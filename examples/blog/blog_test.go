@@ -137,7 +137,7 @@ func TestThePageSaysWhatItIsAndExplainsTheLabels(t *testing.T) {
 		gencache.EventHit, gencache.EventRemoteHit, gencache.EventStaleHit, gencache.EventShared, gencache.EventNotStored,
 		gencache.ReasonAbsent, gencache.ReasonOtherVersion, gencache.ReasonTouched, gencache.ReasonExpired,
 		gencache.ReasonDeleted, gencache.ReasonOutdatedKey, gencache.ReasonForgotten, gencache.ReasonLogUnheard,
-		gencache.ReasonOpenTransaction, "schema changed", gencache.EventMismatch, "rebuilt", "inside a hit", "no copy of this version",
+		gencache.ReasonOpenTransaction, gencache.ReasonSchemaChanged, gencache.EventMismatch, "rebuilt", "inside a hit", "no copy of this version",
 	} {
 		assert.Contains(t, page, fmt.Sprintf(">%s</dt><dd>", label))
 	}

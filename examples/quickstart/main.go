@@ -26,12 +26,12 @@ const (
 )
 
 func main() {
-	if err := run(context.Background(), os.Stdout); err != nil {
+	if err := run(context.Background(), os.Stdout, 5000); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, out io.Writer) error {
+func run(ctx context.Context, out io.Writer, ordersPerShop int) error {
 	dir, err := os.MkdirTemp("", "gencache-quickstart-")
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer plain.Close()
-	if _, err := plain.ExecContext(ctx, schema); err != nil {
+	if _, err := plain.ExecContext(ctx, schema, ordersPerShop); err != nil {
 		return err
 	}
 
