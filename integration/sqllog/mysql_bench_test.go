@@ -3,10 +3,8 @@ package sqllog_test
 import (
 	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,27 +16,6 @@ func benchmarkOnMySQL(b *testing.B, benchmark func(*testing.B, *databases.Databa
 	for _, e := range []databases.Engine{mariaDB, mySQL} {
 		b.Run(string(e), func(b *testing.B) { benchmark(b, databases.New(b, e)) })
 	}
-}
-
-// mysqlMedians runs the operations in turns, so that noise meets them alike, and returns each one's median time in µs.
-func mysqlMedians(b *testing.B, operations ...func()) []float64 {
-	times := make([][]time.Duration, len(operations))
-	for b.Loop() {
-		for i, operation := range operations {
-			for range 20 {
-				began := time.Now()
-				operation()
-				times[i] = append(times[i], time.Since(began))
-			}
-		}
-	}
-	medians := make([]float64, len(times))
-	for i, all := range times {
-		slices.Sort(all)
-		medians[i] = float64(all[len(all)/2]) / float64(time.Microsecond)
-	}
-	b.ReportMetric(0, "ns/op")
-	return medians
 }
 
 // createMySQLWideTable makes a table of 20 columns and one row. Its keys are id and user_id.
@@ -85,7 +62,7 @@ func BenchmarkMySQLWriter(b *testing.B) {
 		}
 		installAndRead(b, d, sqllog.Table{Name: "version2"})
 		d.Exec(b, `CREATE TABLE outbox1 LIKE gencache_outbox`, mysqlVersion1Trigger)
-		times := mysqlMedians(b, updates...)
+		times := medianTimes(b, updates...)
 		b.ReportMetric(times[0], "µs/plain")
 		b.ReportMetric(times[1], "µs/version1")
 		b.ReportMetric(times[2], "µs/version2")
@@ -124,7 +101,7 @@ func BenchmarkMySQLCheck(b *testing.B) {
 					require.True(b, rows.Next())
 					require.NoError(b, rows.Close())
 				}
-				times := mysqlMedians(b,
+				times := medianTimes(b,
 					func() {
 						if _, err := r.journal.Check(b.Context(), r.at, r.cursor); err != nil {
 							b.Fatal(err)
@@ -154,7 +131,7 @@ func BenchmarkMySQLFingerprint(b *testing.B) {
 					d.Exec(b, fmt.Sprintf(`CREATE TABLE unwatched%d (n integer)`, i))
 				}
 				r := installAndRead(b, d, tables...)
-				times := mysqlMedians(b, func() {
+				times := medianTimes(b, func() {
 					_, err := r.journal.Compare(b.Context())
 					require.NoError(b, err)
 				})

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -15,24 +14,6 @@ import (
 	"github.com/gencache/gencache/internal/sql/logparts"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
-
-// postgresMedians runs the operations in turns, so that noise hits them alike, and returns each one's median in µs.
-func postgresMedians(b *testing.B, operations ...func()) (medians []float64) {
-	samples := make([][]time.Duration, len(operations))
-	for b.Loop() {
-		for i, operation := range operations {
-			began := time.Now()
-			operation()
-			samples[i] = append(samples[i], time.Since(began))
-		}
-	}
-	for _, times := range samples {
-		slices.Sort(times)
-		medians = append(medians, float64(times[len(times)/2])/float64(time.Microsecond))
-	}
-	b.ReportMetric(0, "ns/op")
-	return medians
-}
 
 // createPostgresWideTable makes a table of 20 columns and 10,000 rows, with two keys.
 func createPostgresWideTable(b *testing.B, d *databases.Database, name string) {
@@ -95,7 +76,7 @@ func BenchmarkPostgresWriter(b *testing.B) {
 			}
 			installPostgresVersion1Trigger(b, d, "first")
 			installOnPostgres(b, d.DB, watchNamed("second"))
-			times := postgresMedians(b, writers...)
+			times := medianTimes(b, writers...)
 			b.ReportMetric(times[2], "µs")
 			b.ReportMetric(times[0]/times[2], "of-none")
 			b.ReportMetric(times[1]/times[2], "of-version-1")
@@ -126,7 +107,7 @@ func BenchmarkPostgresCheck(b *testing.B) {
 					row[i] = new(any)
 				}
 				between := func() { postgresExec(b, db, c.between) }
-				times := postgresMedians(b,
+				times := medianTimes(b,
 					between, func() { require.NoError(b, db.QueryRowContext(b.Context(), `SELECT * FROM wide WHERE id = $1`, 7).Scan(row...)) },
 					between, func() {
 						last, err = journal.Check(b.Context(), last.Head, last.Cursor)
@@ -151,7 +132,7 @@ func BenchmarkPostgresFingerprint(b *testing.B) {
 			}
 			journal := logparts.Of(installOnPostgres(b, d.DB, watchNamed(names[:20]...))).Journal
 			d.Exec(b, `ANALYZE`)
-			b.ReportMetric(postgresMedians(b, func() {
+			b.ReportMetric(medianTimes(b, func() {
 				_, err := journal.Compare(b.Context())
 				require.NoError(b, err)
 			})[0], "µs")

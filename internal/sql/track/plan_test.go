@@ -12,6 +12,7 @@ import (
 
 	"github.com/gencache/gencache/internal/sql/catalog"
 	"github.com/gencache/gencache/internal/sql/sqltext"
+	"github.com/gencache/gencache/internal/validity/deps"
 	"github.com/gencache/gencache/internal/validity/touch"
 )
 
@@ -184,9 +185,12 @@ func BenchmarkTrackAQuerySeenBefore(b *testing.B) {
 			w := newWorld(b, pg)
 			args := named(c.args...)
 			ctx := context.Background()
+			var pool deps.Pool // a store has one
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := w.plan(c.text).Declare(ctx, newCollector(), args); err != nil {
+				var collector deps.Collector
+				collector.Open(&pool, touch.Position{})
+				if err := w.plan(c.text).Declare(ctx, &collector, args); err != nil {
 					b.Fatal(err)
 				}
 			}
