@@ -8,8 +8,8 @@ import (
 // A catalog's Builtins map each name that may precede a parenthesis to the fewest arguments with which it reads no
 // table, no session and no clock. A name that is not there is taken to read them.
 //
-// Settings that only shape a result, such as the time zone and the locale, do not count as the session. They must be
-// the same on all of an application's connections.
+// Settings that only shape a result, such as the time zone and the locale, do not count as the session. The query
+// cache has them in its keys, and a user's own key has to if they differ between connections.
 const (
 	alwaysSafe = 0
 	NeverSafe  = math.MaxInt - 1
