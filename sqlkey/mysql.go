@@ -15,7 +15,8 @@ import (
 //
 // A row longer than max_allowed_packet hashes to NULL, which SUM would skip. It is made to turn the sum negative.
 //
-// The last two columns are NULL, and are there for their types.
+// The next two columns are NULL, and are there for their types. The last is the latest version as a Unix time, whether
+// the versions are times or numbers: as a number, a time has the 14 digits YYYYMMDDhhmmss.
 const mysqlDigest = `WITH gencache_rows (id, version) AS (
 %s
 )
@@ -24,14 +25,16 @@ SELECT COUNT(*),
 		CAST(CONV(LEFT(SHA2(CONCAT(%s, %s), 256), 16), 16, 10) AS UNSIGNED),
 		-99999999999999999999999999999999)),
 	MAX(CASE WHEN FALSE THEN id END),
-	MAX(CASE WHEN FALSE THEN version END)
+	MAX(CASE WHEN FALSE THEN version END),
+	IF(MAX(version) + 0e0 > 1e13, UNIX_TIMESTAMP(MAX(version)), MAX(version) + 0e0)
 FROM gencache_rows LIMIT 1`
 
 func withMySQLDigest(ctx context.Context, db Querier, key gencache.Key, query string, args []any) (gencache.Key, error) {
 	var count int64
 	var sum sql.NullString // NULL when there are no rows
+	var latest sql.NullFloat64
 	run := func(id, version string) ([]*sql.ColumnType, error) {
-		return queryRow(ctx, db, fmt.Sprintf(mysqlDigest, query, quoted(id), quoted(version)), args, &count, &sum, new(any), new(any))
+		return queryRow(ctx, db, fmt.Sprintf(mysqlDigest, query, quoted(id), quoted(version)), args, &count, &sum, new(any), new(any), &latest)
 	}
 
 	// SQL cannot ask for the type of a column, so the first answer says whether its text was fit to hash.
@@ -47,7 +50,7 @@ func withMySQLDigest(ctx context.Context, db Querier, key gencache.Key, query st
 	if strings.HasPrefix(sum.String, "-") {
 		return key, errors.New("a row is longer than max_allowed_packet; select a shorter version")
 	}
-	return key.Version(count, sum), nil
+	return withLatest(key.Version(count, sum), latest.Float64), nil
 }
 
 // quoted returns an expression for a column's bytes that keeps it apart from the next, and tells NULL from 'NULL'.

@@ -2,6 +2,7 @@ package sqlkey
 
 import (
 	"context"
+	"database/sql"
 
 	"github.com/gencache/gencache"
 )
@@ -12,14 +13,22 @@ import (
 // The alias lets a third column through, and that column would be no error in an empty result even if the rows were
 // counted. The UNION refuses it when the query is parsed; the planner then drops the whole condition.
 //
+// The second column is the latest version, if the versions are times. They go through JSON because a cast must compile
+// for any type, and that text follows no DateStyle.
+//
 // The query has lines of its own because it may end in a comment.
 const (
-	postgresBefore = "SELECT sha256(string_agg(record_send(ROW(q.*)), '')) FROM (\n"
-	postgresAfter  = "\n) AS q(id, version) WHERE true OR EXISTS (SELECT q.* UNION ALL SELECT NULL, NULL)"
+	postgresBefore = `SELECT sha256(string_agg(record_send(ROW(q.*)), '')),
+	extract(epoch FROM max(CASE WHEN pg_typeof(version) IN ('timestamp'::regtype, 'timestamptz'::regtype)
+		THEN (to_jsonb(version) #>> '{}')::timestamptz END))::float8
+FROM (
+`
+	postgresAfter = "\n) AS q(id, version) WHERE true OR EXISTS (SELECT q.* UNION ALL SELECT NULL, NULL)"
 )
 
 func withPostgresDigest(ctx context.Context, db Querier, key gencache.Key, query string, args []any) (gencache.Key, error) {
 	var digest []byte // NULL when there are no rows
-	_, err := queryRow(ctx, db, postgresBefore+query+postgresAfter, args, &digest)
-	return key.Version(digest), err
+	var latest sql.NullFloat64
+	_, err := queryRow(ctx, db, postgresBefore+query+postgresAfter, args, &digest, &latest)
+	return withLatest(key.Version(digest), latest.Float64), err
 }

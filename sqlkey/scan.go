@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/gencache/gencache"
 )
@@ -60,6 +61,7 @@ func withRows(key gencache.Key, rows *sql.Rows, prepared bool) (gencache.Key, er
 
 	var id, version any
 	var values []any
+	var latest int64
 	count := 0
 	for ; rows.Next(); count++ {
 		if err := rows.Scan(&id, &version); err != nil {
@@ -68,6 +70,7 @@ func withRows(key gencache.Key, rows *sql.Rows, prepared bool) (gencache.Key, er
 		if !prepared && (mayBeRounded(types[0], id) || mayBeRounded(types[1], version)) {
 			return key, errRounded
 		}
+		latest = max(latest, unixTime(version))
 		if values = append(values, id, version); len(values) == scanBatch {
 			key, values = key.Version(values...), values[:0]
 		}
@@ -75,8 +78,24 @@ func withRows(key gencache.Key, rows *sql.Rows, prepared bool) (gencache.Key, er
 	if err := rows.Err(); err != nil {
 		return key, err
 	}
-	key = key.Version(append(values, count)...)
+	key = withLatest(key.Version(append(values, count)...), float64(latest))
 	return key, key.Err()
+}
+
+// unixTime reads a version that a driver gives as a number, or as the text of a time in UTC. It returns 0 for any other,
+// and a key sees a time.Time by itself.
+func unixTime(version any) int64 {
+	switch v := version.(type) {
+	case int64:
+		return v
+	case []byte:
+		return unixTime(string(v))
+	case string:
+		if t, err := time.Parse(time.DateTime, v); err == nil && t.Nanosecond() == 0 {
+			return t.Unix()
+		}
+	}
+	return 0
 }
 
 // mayBeRounded tells MySQL's FLOAT from that of SQLite or SQL Server, which arrives as a float64.

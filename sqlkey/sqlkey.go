@@ -17,6 +17,7 @@ import (
 	"reflect"
 
 	"github.com/gencache/gencache"
+	innerkey "github.com/gencache/gencache/internal/key"
 	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
@@ -88,6 +89,13 @@ func Collection(ctx context.Context, db Querier, d Dialect, query string, args .
 		return gencache.Key{}, fmt.Errorf("sqlkey: hashing the query's two columns (id, version): %w", err)
 	}
 	return key, nil
+}
+
+// withLatest tells a key the Unix time of its latest row. While that is a whole second and recent, a second update could
+// get the same version, so the cache stores nothing under the key.
+func withLatest(k gencache.Key, seconds float64) gencache.Key {
+	(*innerkey.Key)(&k).NoteTime(seconds)
+	return k
 }
 
 // queryRow scans the first row of query into dest, and returns the types of its columns.

@@ -181,9 +181,9 @@ func TestOnlyTheSemicolonThatEndsTheQueryIsDropped(t *testing.T) {
 func TestMySQLAsksTwiceOnlyForAColumnWhoseTextIsUnfit(t *testing.T) {
 	for version, queries := range map[string]int{"BIGINT": 1, "DATETIME": 1, "VARCHAR": 1, "TIMESTAMP": 2, "FLOAT": 2} {
 		fake := &fakeDB{
-			columns: []string{"count", "sum", "id", "version"},
-			types:   []string{"BIGINT", "DECIMAL", "BIGINT", version},
-			rows:    rows{{1, "42", nil, nil}},
+			columns: []string{"count", "sum", "id", "version", "latest"},
+			types:   []string{"BIGINT", "DECIMAL", "BIGINT", version, "DOUBLE"},
+			rows:    rows{{1, "42", nil, nil, nil}},
 		}
 		_, err := sqlkey.Collection(t.Context(), fake.open(t), sqlkey.MySQL, query)
 		require.NoError(t, err)

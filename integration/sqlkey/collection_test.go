@@ -1,6 +1,7 @@
 package sqlkey_test
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"testing"
@@ -38,6 +39,32 @@ func TestEveryChangeToTheRowsChangesTheVersion(t *testing.T) {
 		} {
 			assert.True(t, db.changes(c.statement, allPosts), c.change)
 		}
+	})
+}
+
+func TestTwoEditsInOneSecondDoNotShareAValue(t *testing.T) {
+	eachDialect(t, allEngines, func(t *testing.T, db *database) {
+		store, err := gencache.NewStore(gencache.Config{})
+		require.NoError(t, err)
+		defer store.Close()
+		cache, err := gencache.New(store, "lists", gencache.Options[string]{})
+		require.NoError(t, err)
+		fetch := func(text string) string {
+			got, err := cache.Fetch(t.Context(), db.key(allPosts), func(context.Context) (string, error) { return text, nil })
+			require.NoError(t, err)
+			return got
+		}
+		db.exec("INSERT INTO posts VALUES (1, 1, '2020-01-01 00:00:00')")
+		fetch("old")
+		assert.Equal(t, "old", fetch("other"), "an old second is stored")
+
+		now := "CURRENT_TIMESTAMP"
+		if db.engine.dialect == sqlkey.Postgres {
+			now += "(0)"
+		}
+		db.exec("INSERT INTO posts VALUES (2, 2, " + now + ")")
+		fetch("first edit")
+		assert.Equal(t, "second edit", fetch("second edit"))
 	})
 }
 

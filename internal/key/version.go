@@ -103,6 +103,13 @@ func (k *Key) WholeSecond() int64 {
 	return k.second
 }
 
+// NoteTime tells k, whose version is a digest, of a time that went into that. The time is in Unix seconds.
+func (k *Key) NoteTime(seconds float64) {
+	if seconds == math.Trunc(seconds) && seconds <= math.MaxUint32 {
+		k.second = max(k.second, int64(max(seconds, 0)))
+	}
+}
+
 func wholeSecond(t time.Time) int64 {
 	if t.Nanosecond() != 0 {
 		return 0
