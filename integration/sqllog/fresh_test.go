@@ -10,6 +10,7 @@ import (
 
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/integration/databases"
+	"github.com/gencache/gencache/sqllog"
 )
 
 // These tests never call Sync.
@@ -68,18 +69,16 @@ func TestPollBoundsHowOldAValueIsAndSparesChecks(t *testing.T) {
 // wrapped hides the log's checks from a store, as a program's own decorator does.
 type wrapped struct{ gencache.Log }
 
-func TestAStoreFollowsALogThatIsBehindAWrapper(t *testing.T) {
+func TestAWrapperThatHidesTheLogKeepsTrackedValuesOut(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		createReader(t, d)
 		log := newLog(t, d, watch(users, entries))
 		require.NoError(t, log.Install(t.Context()))
-		p := followWith(t, d, log, gencache.Config{Log: wrapped{log}})
-		ann, names := p.titlesOf(1).is("a b"), p.query(`SELECT name FROM users ORDER BY id`).is("ann bob")
+		followWith(t, d, log, gencache.Config{Log: wrapped{log}}).titlesOf(1).isUntracked("embed the *sqllog.Log")
+
+		type embedding struct{ *sqllog.Log }
+		ann := followWith(t, d, log, gencache.Config{Log: embedding{log}}).titlesOf(1).is("a b")
 		d.Exec(t, `DELETE FROM entries WHERE id = 10`)
-		ann.becomes("b")
 		ann.is("b")
-		d.Exec(t, forEngine(d, `TRUNCATE entries`, `TRUNCATE entries`, `DELETE FROM entries`))
-		ann.becomes("")
-		names.hits()
 	})
 }

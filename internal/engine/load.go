@@ -43,6 +43,7 @@ func (b *Batch[V]) NewLoad(items ...*Item[V]) *Load {
 
 // noteLoad records what only a store with tracked queries needs to know of a new load.
 func (b *batch) noteLoad(l *Load) {
+	l.Collector.Checked = true
 	if b.readSince == 0 {
 		b.readSince = b.cache.store.clock.Now()
 	}

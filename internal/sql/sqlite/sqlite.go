@@ -40,9 +40,6 @@ func (Dialect) Classify(err error) sqlrun.Cause {
 	return sqlrun.Other
 }
 
-// Literal implements [catalog.Dialect].
-func (Dialect) Literal(text string) string { return sqlrun.Quote("'", text) }
-
 // CheckServer implements [journal.Dialect].
 func (Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 	var version string

@@ -10,6 +10,7 @@ package track
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -46,9 +47,14 @@ func (tr *Tracker) Catalog(ctx context.Context, collector *deps.Collector) (*cat
 		if err := tr.Journal.CheckFollowed(collector.Began()); err != nil {
 			return nil, err
 		}
+		if !collector.Load().Checked {
+			return nil, errHiddenLog
+		}
 	}
 	return tr.Catalogs.Cached(ctx)
 }
+
+var errHiddenLog = errors.New("a wrapper hides the log's checks from the store; Config.Log must be or embed the *sqllog.Log")
 
 // Refuse keeps the value that is being loaded from being stored, because of a query that cannot be tracked.
 func Refuse(collector *deps.Collector, cause error) {

@@ -23,6 +23,8 @@ type Collector struct {
 
 	// Depth is how many of the user's loaders the load is inside, its own included, as far as their contexts show.
 	Depth int
+	// Checked says that the load's store checks a database's log before it serves a value.
+	Checked bool
 
 	mu     sync.Mutex // guards all below
 	deps   Deps
