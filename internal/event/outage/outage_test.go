@@ -55,7 +55,7 @@ func TestAProgramHasTimeToSetItsServerUp(t *testing.T) {
 		assert.False(t, prompt.Failing())
 		assert.Empty(t, out.String())
 
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		forgetful.Report(missing)
 		assert.Contains(t, out.String(), `msg=start error="no tables"`)
 	})
