@@ -106,6 +106,10 @@ func (s *sdk) points() map[string]float64 {
 			for _, p := range data.DataPoints {
 				add(m.Name, p.Attributes, float64(p.Value))
 			}
+		case metricdata.Sum[float64]:
+			for _, p := range data.DataPoints {
+				add(m.Name, p.Attributes, p.Value)
+			}
 		case metricdata.Gauge[float64]:
 			for _, p := range data.DataPoints {
 				add(m.Name, p.Attributes, p.Value)
