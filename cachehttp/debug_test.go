@@ -199,6 +199,18 @@ func TestThePageShowsTheLatestMismatchesAndNoValues(t *testing.T) {
 	})
 }
 
+func TestADatabasesScopesAreShownWithoutTheirValues(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t, gencache.Config{})
+		w.outdate("sql:users/id=4711")
+		w.fetch(t.Context(), "a", "before", "sql:users/id=4712", "sql:users/id=4713")
+		w.fetch(gencache.Verify(t.Context()), "a", "after")
+		assert.Contains(t, w.text(), "lower bounds. sql:users/id=? 1")
+		assert.Contains(t, w.text(), "Depends on sql:users/id=? This")
+		assert.NotContains(t, w.html(), "=471")
+	})
+}
+
 func TestNamesKeysAndScopesStayText(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const markup = `"><i>{{.}}&lt;`

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -61,7 +60,7 @@ func (s *shop) exec(text string, args ...any) {
 func (s *shop) query(ctx context.Context, text string, args ...any) (n int) {
 	rows, err := s.db.QueryContext(ctx, text, args...)
 	require.NoError(s.t, err)
-	defer func(rows *sql.Rows) { require.NoError(s.t, rows.Close()) }(rows)
+	defer rows.Close()
 	for rows.Next() {
 		n++
 	}
@@ -109,7 +108,7 @@ func TestTheDebugPageShowsWhichQueryToMendAndHow(t *testing.T) {
 	}
 
 	paused := server.URL + "/?view=paused"
-	for name, size := range map[string][2]int64{"queries-phone": {390, 3400}, "queries-desktop": {1200, 1800}, "debug": {1200, 1040}} {
+	for name, size := range map[string][2]int64{"queries-phone": {390, 1500}, "queries-desktop": {1200, 1600}, "debug": {1200, 1060}} {
 		b.do(chromedp.EmulateViewport(size[0], size[1]), chromedp.Navigate(paused))
 		assert.True(t, b.check(`document.documentElement.scrollWidth <= innerWidth`), "%s scrolls sideways", name)
 		b.screenshot(name)

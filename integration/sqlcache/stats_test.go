@@ -45,7 +45,7 @@ func TestStatsNameTheColumnThatOutdatesAQueryAndIgnoreMendsIt(t *testing.T) {
 		const view = `UPDATE posts SET views = views + 1 WHERE id = 10`
 		db := a.start(sqlcache.Options{})
 		a.readBetween(db, query, view)
-		cost := costOf(t, db, "posts", "Updates of `posts.views` outdate it, if the row has the `author_id`")
+		cost := costOf(t, db, "posts", "Updates of `posts.views` outdate it, in the rows that it selects by `author_id`")
 		assert.EqualValues(t, often, cost.Calls)
 		assert.Equal(t, "posts", cost.Table)
 		assert.Equal(t, []string{"views"}, cost.Columns)

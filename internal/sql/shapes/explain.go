@@ -39,9 +39,9 @@ func (t *Table) explain(c Cause, s subject) Cost {
 
 var (
 	slowHits = explanation{
-		"Its hits save little, because each waits for a check that takes about as long as the query.",
-		"Wrap your handlers in `cachehttp.Middleware`, so that one check serves a whole request. " +
-			"Or set `Poll` in `sqllog.Options`: hits then wait for no check, and may be that old.",
+		"Its hits save little, because they wait for a check for changes, and the query itself is quick.",
+		"If a result may be a little old, set `Options.Log.Poll` to that age, and hits will wait for no check. " +
+			"Otherwise `cachehttp.Middleware` is the best there is: under it, only the first hit of a request waits.",
 	}
 	evicted = explanation{
 		"Its arguments were new, or its result had been dropped from memory.",

@@ -148,7 +148,7 @@ func TestHitsThatSaveLittleSuggestPollUnlessItIsSet(t *testing.T) {
 	stats := table.Stats(Conditions{})[0]
 	assert.Equal(t, time.Millisecond, stats.Saved)
 	assert.Equal(t, 9*time.Millisecond, stats.Avoidable)
-	assert.Contains(t, stats.Costs[0].Help, "`Poll`")
+	assert.Contains(t, stats.Costs[0].Help, "`Options.Log.Poll`")
 	assert.Empty(t, table.Stats(Conditions{Polls: true})[0].Costs)
 }
 

@@ -40,7 +40,7 @@ func (t *Table) explainWrite(c Cause, s subject) Cost {
 		cost.Why = fmt.Sprintf("Writes to very many rows of `%s` at once outdate it.", w.Table)
 		return cost
 	case w.By != "":
-		cost.Why = fmt.Sprintf("%s outdate it, if the row has the `%s` that it asks for.", what, w.By)
+		cost.Why = fmt.Sprintf("%s outdate it, in the rows that it selects by `%s`.", what, w.By)
 	default:
 		cost.Why = what + " outdate it, whichever row they are in."
 		if narrow := t.howToNarrow(c.scope, s); narrow != "" {
@@ -48,7 +48,7 @@ func (t *Table) explainWrite(c Cause, s subject) Cost {
 		}
 	}
 	if w.Ignorable && len(w.Updated) <= maxIgnored {
-		help = append(help, howToIgnore(w))
+		help = append(help, howToIgnore(w, s))
 	}
 	cost.Help = strings.Join(help, " ")
 	return cost
@@ -70,14 +70,18 @@ func (t *Table) howToNarrow(tableScope string, s subject) string {
 	return "If it needs only some rows, select them with `=` or `IN` on an indexed column, outside any `OR`. " + effect
 }
 
-func howToIgnore(w Write) string {
+func howToIgnore(w Write, s subject) string {
+	tables := "`Options.Log.Tables`"
+	if s.loader { // its log may have been made without sqlcache
+		tables = "`Tables` in `sqllog.Options`"
+	}
 	quoted := make([]string, len(w.Updated))
 	for i, name := range w.Updated {
 		quoted[i] = strconv.Quote(name)
 	}
 	return fmt.Sprintf("If it can do without %s, leave that out of the query; `*` reads every column. "+
-		"If an old value will do, add `{Name: %q, Ignore: []string{%s}}` to `Tables` in `sqllog.Options`.",
-		list("", w.Updated), w.Table, strings.Join(quoted, ", "))
+		"If an old value will do for all cached queries, add `{Name: %q, Ignore: []string{%s}}` to %s.",
+		list("", w.Updated), w.Table, strings.Join(quoted, ", "), tables)
 }
 
 // list writes names as code, with a prefix each.
