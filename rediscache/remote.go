@@ -19,6 +19,12 @@ const maxMGet = 500
 // NewRemote returns a second level that keeps each value in a string key with a TTL. A batch takes one round trip
 // to each server that holds some of its keys. The remote is a [gencache.Leaser].
 //
+// While several reads of a few keys are running, further ones share a round trip. They wait at most a millisecond
+// for that, and the client's hooks get the context of the first.
+//
+// If c is a [redis.Client] with ContextTimeoutEnabled, such a read runs on its caller's goroutine, which is quicker.
+// The store's timeout then rests on the client and its hooks, and a caller that is canceled waits for the read to end.
+//
 // The server must allow GET, MGET, SET and DEL, and for leases EVAL.
 func NewRemote(c redis.UniversalClient, o Options) gencache.Remote {
 	r := &remote{client: c, prefix: o.prefix()}
@@ -33,6 +39,31 @@ type remote struct {
 
 	// sharded rules out MGET: a cluster refuses keys from several slots, and a ring would ask one shard for all.
 	sharded atomic.Bool
+}
+
+// AllowsSharedReads tells the store whether one call may read for several callers. It may not with a client of the
+// user's own, which might choose a server by the context.
+func (r *remote) AllowsSharedReads() bool {
+	switch r.client.(type) {
+	case *redis.Client, *redis.ClusterClient, *redis.Ring:
+		return true
+	}
+	return false
+}
+
+// HonorsDeadlines tells the store whether a small read returns by its context's deadline.
+//
+// go-redis always ends its waits for a connection and for a retry then. It gives the deadline to the socket only with
+// ContextTimeoutEnabled, and only if socket deadlines are not turned off. A cluster client also waits for calls that
+// have other contexts.
+func (r *remote) HonorsDeadlines() bool {
+	c, single := r.client.(*redis.Client)
+	if !single {
+		return false
+	}
+	o := c.Options()
+	callsOutWithoutContext := o.Limiter != nil || o.CredentialsProvider != nil || o.StreamingCredentialsProvider != nil
+	return o.ContextTimeoutEnabled && o.ReadTimeout >= 0 && o.WriteTimeout >= 0 && !callsOutWithoutContext
 }
 
 func (r *remote) GetMulti(ctx context.Context, keys []string) ([][]byte, error) {

@@ -61,6 +61,7 @@ type Link struct {
 	reads   breaker
 	writes  breaker
 
+	gatherer  *gatherer // nil if the server does not allow shared reads
 	undeleted undeleted
 }
 
@@ -74,6 +75,7 @@ func NewLink(s Server, g *task.Group, timeout time.Duration, logger *slog.Logger
 	l.writes = breaker{group: g, timeout: timeout, probe: l.probeWrite, onlySlow: true, outage: outage.Monitor{
 		Logger: logger, Start: "gencache: cannot write to a remote", End: "gencache: writing to a remote again",
 	}}
+	l.gatherer = newGatherer(l)
 	return l
 }
 

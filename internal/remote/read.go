@@ -13,7 +13,14 @@ import (
 // Get returns the values of keys, in order. After an error it returns those that it has.
 func (l *Link) Get(ctx context.Context, keys []string, sizes *Sizes) ([][]byte, error) {
 	r := reader[[]byte]{l, sizes, l.server.GetMulti, func(value []byte) []byte { return value }}
-	return r.readAll(ctx, keys)
+	if l.gatherer == nil || !sizes.small(len(keys)) {
+		return r.readAll(ctx, keys)
+	}
+	ctx, cancel := impatient(ctx)
+	defer cancel()
+	values, err := l.gatherer.get(ctx, keys)
+	r.noteSizes(values)
+	return values, err
 }
 
 // Acquire is Get that first tries to take each key's lease. The server must be a Leaser.
@@ -95,6 +102,11 @@ func (r *reader[T]) read(ctx context.Context, keys []string) ([]T, error) {
 		l.note(&l.reads, began, err)
 		return err
 	})
+	r.noteSizes(answers)
+	return answers, err
+}
+
+func (r *reader[T]) noteSizes(answers []T) {
 	var found, bytes int
 	for _, answer := range answers {
 		if value := r.valueOf(answer); value != nil {
@@ -103,7 +115,6 @@ func (r *reader[T]) read(ctx context.Context, keys []string) ([]T, error) {
 		}
 	}
 	r.sizes.note(found, bytes)
-	return answers, err
 }
 
 // A lateProbe runs beside a call that has used half of its time. It tells a large read from a dead server, without

@@ -44,6 +44,12 @@ func (s *Sizes) note(values, bytes int) {
 	s.mean.Store(max((mean*weight+int64(bytes))/(weight+int64(values)), 1))
 }
 
+// small reports whether a read of so many keys is known to be small.
+func (s *Sizes) small(keys int) bool {
+	bytes := int64(keys) * s.mean.Load()
+	return keys <= sampleKeys && bytes > 0 && bytes <= smallBytes
+}
+
 // timedOut records that a read of so many keys took too long. Whatever the estimate was, it may be wrong.
 func (s *Sizes) timedOut(keys int) {
 	s.mean.Store(0)

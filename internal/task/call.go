@@ -31,6 +31,23 @@ func Try[T any](ctx context.Context, g *Group, timeout time.Duration, f func(con
 	return value, ctx.Err()
 }
 
+// Inline is Call on the caller's goroutine, for an f that returns by its context's deadline. Neither the end of ctx nor
+// that of the group interrupts it.
+func Inline[T any](ctx context.Context, g *Group, timeout time.Duration, f func(context.Context) (T, error)) (value T, err error) {
+	if g.ctx.Err() != nil {
+		return value, ErrClosed
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
+	defer cancel()
+	if p := Catch(func() { value, err = f(ctx) }); p != nil {
+		err = p
+	}
+	if err != nil && g.ctx.Err() != nil {
+		err = ErrClosed
+	}
+	return value, err
+}
+
 var errLeft = errors.New("the caller has left")
 
 // A call is a function that runs on its own goroutine.

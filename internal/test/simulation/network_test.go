@@ -95,6 +95,9 @@ type remoteLink struct {
 	server *cachetest.Remote
 }
 
+// AllowsSharedReads has the store gather concurrent reads, as it does for Redis.
+func (l *remoteLink) AllowsSharedReads() bool { return true }
+
 func (l *remoteLink) GetMulti(ctx context.Context, keys []string) ([][]byte, error) {
 	return roundTrip(ctx, &l.link, func(ctx context.Context) ([][]byte, error) { return l.server.GetMulti(ctx, keys) })
 }
