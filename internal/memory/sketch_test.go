@@ -173,6 +173,6 @@ func TestNodesThatAreSlowToLoadAreKeptLonger(t *testing.T) {
 			}
 			return total
 		}
-		assert.Less(t, float64(timeLoading(true))/float64(timeLoading(false)), 0.7)
+		assert.Less(t, float64(timeLoading(true))/float64(timeLoading(false)), 0.55)
 	})
 }
