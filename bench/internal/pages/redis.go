@@ -33,13 +33,15 @@ type network struct {
 }
 
 func (n *network) client(addr string) *redis.Client {
-	return redis.NewClient(&redis.Options{Addr: addr, Dialer: func(ctx context.Context, kind, addr string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, kind, addr)
-		if err != nil {
-			return nil, err
-		}
-		return &countedConn{Conn: conn, network: n}, nil
-	}})
+	return redis.NewClient(&redis.Options{Addr: addr, Dialer: n.dial})
+}
+
+func (n *network) dial(ctx context.Context, kind, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, kind, addr)
+	if err != nil {
+		return nil, err
+	}
+	return &countedConn{Conn: conn, network: n}, nil
 }
 
 // countedConn takes a read that follows writes for a round trip.

@@ -2,162 +2,155 @@ package pages
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"time"
+	"sync"
+	"sync/atomic"
 
-	"github.com/go-redis/cache/v9"
-	"github.com/redis/go-redis/v9"
-
-	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/bench/internal/peers"
 	"github.com/gencache/gencache/bench/internal/report"
 	"github.com/gencache/gencache/bench/internal/run"
 	"github.com/gencache/gencache/bench/internal/timing"
-	"github.com/gencache/gencache/rediscache"
 )
 
 const (
-	localRoom = 500 // entries, about; a hundredth of the records in a full run
-	hotCards  = 50
-	cardBatch = 100
+	hotCards    = 50
+	cardBatch   = 100
+	manyCallers = 64
 )
 
-type card struct {
-	ID           int
-	Title, Intro string
-	Tags         []string
+// A filledCache is a twoLevel whose Redis holds every record.
+type filledCache struct {
+	twoLevel
+	name    string
+	net     network
+	records int
+
+	calls atomic.Int64
+	read  atomic.Int64 // records that nextStored has returned
+	added atomic.Int64 // records that nextNew has returned
 }
 
-func cardOf(id int) card {
-	return card{id, fmt.Sprint("Sample post ", id), sampleText, []string{"sample", "go", "caching"}}
-}
+// nextStored goes round the records, so memory seldom has the next.
+func (c *filledCache) nextStored() int { return int(c.read.Add(1)) % c.records }
 
-// twoLevel is a cache in memory, in front of Redis.
-type twoLevel struct {
-	name     string
-	get      func(id int) bool
-	getBatch func(ids []int) (missed int)
-	fetch    func(id int) error
-}
+func (c *filledCache) nextNew() int { return c.records + int(c.added.Add(1)) }
 
-func oursInFront(store *gencache.Store, client *redis.Client) twoLevel {
-	options := gencache.Options[card]{TTL: time.Hour, Remote: rediscache.NewRemote(client, rediscache.Options{})}
-	c := peers.Must(gencache.New(store, "cards", options))
-	key := func(id int) gencache.Key { return gencache.RecordKey("card", id).At(peers.UpdatedAt(1)) }
-	return twoLevel{
-		name: peers.Gencache,
-		get:  func(id int) bool { _, ok := c.Get(ctx, key(id)); return ok },
-		getBatch: func(ids []int) int {
-			keys := make([]gencache.Key, len(ids))
-			for i, id := range ids {
-				keys[i] = key(id)
+func (c *filledCache) fill() error {
+	c.read.Store(int64(c.records / 4)) // memory may keep the first and the last that are written
+	errs := make([]error, manyCallers)
+	var callers sync.WaitGroup
+	for caller := range manyCallers {
+		callers.Go(func() {
+			for id := caller; id < c.records && errs[caller] == nil; id += manyCallers {
+				errs[caller] = c.fetch(ctx, id)
 			}
-			return len(c.GetMulti(ctx, keys).Missing())
-		},
-		fetch: func(id int) error {
-			_, err := c.Fetch(ctx, key(id), func(context.Context) (card, error) { return cardOf(id), nil })
-			return err
-		},
+		})
 	}
+	callers.Wait()
+	for i := range 20 * hotCards {
+		c.get(ctx, i%hotCards)
+	}
+	return errors.Join(errs...)
 }
 
-func theirsInFront(client *redis.Client) twoLevel {
-	c := cache.New(&cache.Options{Redis: client, LocalCache: cache.NewTinyLFU(localRoom, time.Hour)})
-	key := func(id int) string { return fmt.Sprintf("card/%d/%d", id, peers.UpdatedAt(1).UnixNano()) }
-	get := func(id int) bool { return c.Get(ctx, key(id), new(card)) == nil }
-	return twoLevel{
-		name:     "go-redis/cache",
-		get:      get,
-		getBatch: func(ids []int) int { return len(slices.DeleteFunc(ids, get)) }, // it has no batch call
-		fetch: func(id int) error {
-			load := func(*cache.Item) (any, error) { return cardOf(id), nil }
-			return c.Once(&cache.Item{Ctx: ctx, Key: key(id), Value: new(card), Do: load})
-		},
-	}
-}
-
-// A job is timed on both caches. Its op returns the keys that it failed to get.
+// A job is timed on every cache. Its call returns the keys that it failed to get.
 type job struct {
-	name string
-	op   func(twoLevel) timing.Op
+	name    string
+	callers int
+	call    func(ctx context.Context, c *filledCache, i int) int
 }
 
-func jobs(records int) []job {
-	failures := func(ok bool) int {
-		if ok {
-			return 0
+var jobs = []job{
+	{"a hit in memory", 1, func(ctx context.Context, c *filledCache, i int) int { return failures(c.get(ctx, i%hotCards)) }},
+	{"a hit in Redis", 1, hitInRedis},
+	{fmt.Sprintf("the same, %d callers", manyCallers), manyCallers, hitInRedis},
+	{fmt.Sprint(cardBatch, " hits in Redis"), 1, func(ctx context.Context, c *filledCache, _ int) int {
+		ids := make([]int, cardBatch)
+		for i := range ids {
+			ids[i] = c.nextStored()
 		}
-		return 1
+		return c.getBatch(ctx, ids)
+	}},
+	{"a miss, loaded and written", 1, func(ctx context.Context, c *filledCache, _ int) int {
+		return failures(c.fetch(ctx, c.nextNew()) == nil)
+	}},
+}
+
+func hitInRedis(ctx context.Context, c *filledCache, _ int) int {
+	return failures(c.get(ctx, c.nextStored()))
+}
+
+func failures(ok bool) int {
+	if ok {
+		return 0
 	}
-	return []job{
-		{"a hit in memory", func(c twoLevel) timing.Op {
-			for i := range 20 * hotCards {
-				c.get(i % hotCards)
-			}
-			return func(i int) int { return failures(c.get(i % hotCards)) }
-		}},
-		{"a hit in Redis", func(c twoLevel) timing.Op {
-			// Not the first or the last that were written, which memory may have kept.
-			return func(i int) int { return failures(c.get((records/4 + i) % records)) }
-		}},
-		{fmt.Sprint(cardBatch, " hits in Redis"), func(c twoLevel) timing.Op {
-			return func(i int) int {
-				ids := make([]int, cardBatch)
-				for j := range ids {
-					ids[j] = (records/2 + i*cardBatch + j) % records
-				}
-				return c.getBatch(ids)
-			}
-		}},
-		{"a miss, loaded and written", func(c twoLevel) timing.Op {
-			return func(i int) int { return failures(c.fetch(records+i) == nil) }
-		}},
-	}
+	return 1
 }
 
 func twoLevels(c run.Config, addr string, r *report.Report) error {
-	net := new(network)
-	client, logClient := net.client(addr), redis.NewClient(&redis.Options{Addr: addr})
-	defer client.Close()
-	defer logClient.Close()
-	store := newStore(gencache.Config{
-		MaxBytes: localRoom * 800, Log: rediscache.NewLog(logClient, rediscache.Options{}), RemoteTimeout: time.Minute,
-	})
-	defer store.Close()
-
-	records, caches := c.Scaled(50_000), []twoLevel{oursInFront(store, client), theirsInFront(client)}
-	t := report.Table{Title: "Memory in front of Redis on loopback. Time per call, and round trips:", Header: []string{"two-levels"}}
-	for _, cache := range caches {
-		t.Header = append(t.Header, cache.name, "trips")
-		for id := range records {
-			if err := cache.fetch(id); err != nil {
-				return err
-			}
+	t := report.Table{
+		Title:  "Memory in front of Redis on loopback. Time per call, with round trips in brackets:",
+		Header: []string{"two-levels"},
+	}
+	var caches []*filledCache
+	for _, contender := range twoLevelCaches {
+		if !c.Caches.MatchString(contender.name) {
+			continue
+		}
+		cache := &filledCache{name: contender.name, records: c.Scaled(50_000)}
+		cache.twoLevel = contender.open(&cache.net, addr)
+		defer cache.close()
+		if err := cache.fill(); err != nil {
+			return fmt.Errorf("%s: %w", cache.name, err)
+		}
+		caches = append(caches, cache)
+		t.Header = append(t.Header, cache.name)
+	}
+	ratios := report.Table{
+		Title:  "The time as a multiple of go-redis/cache's:",
+		Header: []string{"two-levels", peers.Gencache, withDeadlines},
+	}
+	for _, job := range jobs {
+		cells, nanos, err := job.time(c, caches)
+		if err != nil {
+			return fmt.Errorf("%s: %w", job.name, err)
+		}
+		t.Add(append([]string{job.name}, cells...)...)
+		if theirs := nanos[goRedisCache]; theirs > 0 && nanos[peers.Gencache] > 0 && nanos[withDeadlines] > 0 {
+			ratios.Add(job.name, fmt.Sprintf("%.2f", nanos[peers.Gencache]/theirs), fmt.Sprintf("%.2f", nanos[withDeadlines]/theirs))
 		}
 	}
-	for _, job := range jobs(records) {
-		var contenders []timing.Contender
-		tallies := make([]struct{ calls, trips int64 }, len(caches))
-		for i, cache := range caches {
-			op, tally := job.op(cache), &tallies[i]
-			contenders = append(contenders, timing.Shared(cache.name, func(i int) int {
-				before := net.trips.Load()
-				failed := op(i)
-				tally.calls, tally.trips = tally.calls+1, tally.trips+net.trips.Load()-before
-				return failed
-			}))
-		}
-		results, cells := timing.Compare(c, 1, contenders), []string{job.name}
-		for i, cache := range caches {
-			if results[cache.name].Missed > 0 {
-				return fmt.Errorf("%s: %s lost values", job.name, cache.name)
-			}
-			trips := float64(tallies[i].trips) / float64(tallies[i].calls)
-			cells = append(cells, report.Time(results[cache.name].Nanos), fmt.Sprintf("%.1f", trips))
-		}
-		t.Add(cells...)
-	}
-	r.Tables = append(r.Tables, t)
+	r.Tables = append(r.Tables, t, ratios)
 	return nil
+}
+
+// time returns a cell for each cache, and the time per call by its name. With several callers, that is the time of a
+// round divided by the calls of all.
+func (j job) time(c run.Config, caches []*filledCache) (cells []string, nanos map[string]float64, err error) {
+	request, cancel := context.WithCancel(ctx) // as that of an HTTP request can be
+	defer cancel()
+	var contenders []timing.Contender
+	for _, cache := range caches {
+		cache.calls.Store(0)
+		cache.net.trips.Store(0)
+		contenders = append(contenders, timing.Shared(cache.name, func(i int) int {
+			cache.calls.Add(1)
+			return j.call(request, cache, i)
+		}))
+	}
+	if j.callers > 1 {
+		c.Round *= 10 // or much of a round would go to starting and ending the callers
+	}
+	results := timing.Compare(c, j.callers, contenders)
+	nanos = map[string]float64{}
+	for _, cache := range caches {
+		if results[cache.name].Missed > 0 {
+			return nil, nil, fmt.Errorf("%s lost values", cache.name)
+		}
+		nanos[cache.name] = results[cache.name].Nanos / float64(j.callers)
+		trips := float64(cache.net.trips.Load()) / float64(cache.calls.Load())
+		cells = append(cells, fmt.Sprintf("%s (%.2f)", report.Time(nanos[cache.name]), trips))
+	}
+	return cells, nanos, nil
 }

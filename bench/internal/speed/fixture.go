@@ -21,8 +21,8 @@ const (
 	warmingPasses = 8 // over the requests before any is timed, the same for every cache
 )
 
-// post is the value of every entry. Caches are given a pointer, so that none of them copies it.
-type post struct{ _ [64]byte }
+// post is the value of every entry. Caches are given a pointer, which they share between callers.
+type post struct{ Body [64]byte }
 
 var (
 	ctx   = context.Background()
@@ -49,11 +49,13 @@ type variant struct {
 	generation bool
 	dependOn   bool // gencache's loader names the scope, and its key does not
 	zipf       bool
+	copied     bool // gencache copies values, as it does by default; the peers still share them
 	touched    bool // gencache's store gets 1,000 unrelated touches a second
 }
 
 var (
 	plain          = variant{name: "plain"}
+	withCopies     = variant{name: "copied", copied: true}
 	withTTL        = variant{name: "ttl", ttl: time.Hour}
 	withGeneration = variant{name: "gen", generation: true}
 	withDependOn   = variant{name: "dependon", generation: true, dependOn: true}
@@ -162,7 +164,8 @@ type ours struct {
 func (f *fixture) newOurs(room int) *ours {
 	store := peers.Must(gencache.NewStore(gencache.Config{MaxBytes: int64(room) * entryBytes}))
 	f.closers = append(f.closers, func() { _ = store.Close() })
-	c := &ours{Cache: peers.Must(gencache.New(store, "posts", gencache.Options[*post]{TTL: f.ttl})), store: store}
+	options := gencache.Options[*post]{TTL: f.ttl, Shared: !f.copied}
+	c := &ours{Cache: peers.Must(gencache.New(store, "posts", options)), store: store}
 	c.key = func(r record) gencache.Key { return gencache.RecordKey("post", r.id).At(r.updated) }
 	if f.generation && !f.dependOn {
 		c.key = func(r record) gencache.Key {

@@ -63,9 +63,16 @@ func (p peer[K]) getEach(f *fixture) entrant {
 	})
 }
 
-// set writes new records to a full cache. Its time includes the evictions, wherever they run, and the repeats of
-// writes that the cache dropped.
+// set writes new records to a full cache. Its time includes the repeats of writes that the cache dropped.
 func (p peer[K]) set(f *fixture) entrant {
+	return p.withFull(f, func(c peers.Cache[K, *post], r record) int {
+		peers.Put(c, p.key(r), value)
+		return 0
+	})
+}
+
+// withFull calls write with new records and a full cache. Its time includes the evictions, wherever they run.
+func (p peer[K]) withFull(f *fixture, write func(peers.Cache[K, *post], record) int) entrant {
 	return entrant{p.name, func() timing.Contender {
 		c := once(f, "full "+p.name, func() peers.Cache[K, *post] {
 			c, next := p.open(f.entries), f.newRecords()
@@ -78,10 +85,7 @@ func (p peer[K]) set(f *fixture) entrant {
 		})
 		return timing.Contender{Name: p.name, Settle: c.Settle, NewOp: func() timing.Op {
 			next := f.newRecords()
-			return func(int) int {
-				peers.Put(c, p.key(next()), value)
-				return 0
-			}
+			return func(int) int { return write(c, next()) }
 		}}
 	}}
 }

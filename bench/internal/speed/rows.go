@@ -35,6 +35,7 @@ var rows = []*row{
 	{name: "fetch", title: "a hit with a loader", entrants: fetch},
 	{name: "getmulti", title: "100 hits", entrants: getMulti, rival: rival.getEach},
 	{name: "fetchmulti", title: "90 hits, 10 loads", writes: true, misses: batchMisses, entrants: fetchMulti},
+	{name: "miss", title: "an evicting load", writes: true, misses: 1, entrants: miss},
 	{name: "set", title: "evicting write", writes: true, noLoader: true, entrants: set, rival: rival.set},
 }
 
@@ -218,8 +219,32 @@ func loadAll(_ context.Context, keys []structKey) (map[structKey]*post, error) {
 	return values, nil
 }
 
-func set(f *fixture) []entrant {
-	build := func() timing.Contender {
+// miss fetches new records into a full cache, with a loader that does nothing.
+func miss(f *fixture) []entrant {
+	return []entrant{
+		f.withFullOurs(func(c *ours, r record) (loads int) {
+			peers.Must(c.Fetch(ctx, c.key(r), func(ctx context.Context) (*post, error) {
+				loads++
+				return f.load(ctx, r), nil
+			}))
+			return loads
+		}),
+		f.otter().withFull(f, func(c peers.Cache[structKey, *post], r record) (loads int) {
+			load := func(context.Context, structKey) (*post, error) {
+				loads++
+				return value, nil
+			}
+			peers.Must(unwrapOtter(c).Get(ctx, f.structKey(r), otter.LoaderFunc[structKey, *post](load)))
+			return loads
+		}),
+	}
+}
+
+func set(f *fixture) []entrant { return []entrant{f.withFullOurs((*ours).set), f.otter().set(f)} }
+
+// withFullOurs calls write with new records and a full cache.
+func (f *fixture) withFullOurs(write func(*ours, record) int) entrant {
+	return entrant{peers.Gencache, func() timing.Contender {
 		c := once(f, "full gencache", func() *ours {
 			c, next := f.newOurs(f.entries), f.newRecords()
 			for c.store.Stats().Caches["posts"].Evictions < uint64(f.entries/10) {
@@ -234,9 +259,8 @@ func set(f *fixture) []entrant {
 			Settle: func() { c.store.Stats() }, // waits for the evictions under way
 			NewOp: func() timing.Op {
 				next := f.newRecords()
-				return func(int) int { return c.set(next()) }
+				return func(int) int { return write(c, next()) }
 			},
 		}
-	}
-	return []entrant{{peers.Gencache, build}, f.otter().set(f)}
+	}}
 }

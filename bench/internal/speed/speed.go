@@ -24,6 +24,7 @@ type setting struct {
 var settings = []setting{
 	{100_000, plain, 1},
 	{100_000, plain, 2},
+	{100_000, withCopies, 1},
 	{100_000, withTTL, 1},
 	{100_000, withGeneration, 1},
 	{100_000, withDependOn, 1},
