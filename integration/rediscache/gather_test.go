@@ -14,7 +14,7 @@ import (
 	"github.com/gencache/gencache/integration/servers"
 )
 
-func TestConcurrentCallersNeverReadWhatTheyHaveDeleted(t *testing.T) {
+func TestConcurrentCallersReadTheirOwnWritesAndDeletes(t *testing.T) {
 	t.Parallel()
 	server := servers.Start(t, servers.Redis)
 	for _, withDeadlines := range []bool{false, true} {
@@ -25,15 +25,16 @@ func TestConcurrentCallersNeverReadWhatTheyHaveDeleted(t *testing.T) {
 		var callers sync.WaitGroup
 		for caller := range 64 {
 			callers.Go(func() {
-				key := gencache.NewKey(caller)
 				for round := range 10 {
-					want := 100*caller + round
+					key := gencache.NewKey(withDeadlines, caller, round)
+					want := 100*caller + round + 1
 					assert.NoError(t, writer.Set(t.Context(), key, want))
+					if round%2 == 1 {
+						assert.NoError(t, writer.Delete(t.Context(), key))
+						want = 0
+					}
 					got, _ := reader.Get(t.Context(), key)
 					assert.Equal(t, want, got)
-					assert.NoError(t, reader.Delete(t.Context(), key))
-					_, found := reader.Get(t.Context(), key)
-					assert.False(t, found)
 				}
 			})
 		}
