@@ -32,7 +32,7 @@ type changes[V any] struct {
 
 // change stores an entry under a key, or removes the key if the entry is nil.
 type change[V any] struct {
-	key       *key.Key
+	key       key.Key
 	remoteKey string // empty until it is needed
 	entry     *entry[V]
 	ownTTL    bool
@@ -52,7 +52,7 @@ func (o *changes[V]) set(c *Cache[V], ch change[V]) bool {
 
 func (o *changes[V]) remove(c *Cache[V], k *key.Key) {
 	if c.link != nil {
-		o.list = append(o.list, change[V]{key: k})
+		o.list = append(o.list, change[V]{key: *k})
 	}
 }
 
@@ -83,7 +83,7 @@ func (c *Cache[V]) holdBackVersions(ctx context.Context, w *writers.Registry, ou
 	isVersioned := func(ch change[V]) bool { return ch.entry != nil && ch.key.Prefix().Versioned() }
 	// A rollback outdates its entries before its transaction counts as ended.
 	isUndone := func(ch change[V]) bool {
-		return isVersioned(ch) && !c.store.rules.Outdated(c.subject(ch.key, nil), &ch.entry.Entry, false).Valid()
+		return isVersioned(ch) && !c.store.rules.Outdated(c.subject(&ch.key, nil), &ch.entry.Entry, false).Valid()
 	}
 	if !w.Writing() {
 		out.list = slices.DeleteFunc(out.list, isUndone)
@@ -92,8 +92,7 @@ func (c *Cache[V]) holdBackVersions(ctx context.Context, w *writers.Registry, ou
 	var held changes[V]
 	for _, ch := range out.list {
 		if isVersioned(ch) {
-			k := ch.key.Clone() // the caller may reuse the buffer under its text
-			ch.key = &k
+			ch.key = ch.key.Clone() // the caller may reuse the buffer under its text
 			held.list = append(held.list, ch)
 		}
 	}
@@ -151,7 +150,7 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []remote.Ite
 	seen := map[string]bool{}
 	for _, ch := range slices.Backward(out.list) { // the last change to a key wins
 		if ch.remoteKey == "" {
-			ch.remoteKey = c.format.Key(ch.key)
+			ch.remoteKey = c.format.Key(&ch.key)
 		}
 		if seen[ch.remoteKey] {
 			continue
@@ -164,7 +163,7 @@ func (c *Cache[V]) seal(out *changes[V], asOf touch.Position) (sets []remote.Ite
 		}
 		scopes, visited, fits := e.meta.scopes.List(scopesPerValue + spare)
 		spare -= max(visited-scopesPerValue, 0)
-		until := c.store.rules.SharedUntil(c.subject(ch.key, e.meta.scopes), e.LoadedAt)
+		until := c.store.rules.SharedUntil(c.subject(&ch.key, e.meta.scopes), e.LoadedAt)
 		if !fits || until <= now {
 			continue
 		}

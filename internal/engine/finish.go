@@ -45,9 +45,9 @@ func (b *Batch[V]) finish(items []*Item[V]) {
 		recordIsGone := !it.Found && (it.Err == nil || meansNotFound(it.Err)) && (it.Restriction == nil || it.Restriction == enclosesNotFound)
 		switch {
 		case current && it.entry != nil:
-			shared := out.set(c, change[V]{key: it.entryKey(), remoteKey: it.remoteKey, entry: it.entry})
+			shared := out.set(c, change[V]{key: *it.entryKey(), remoteKey: it.remoteKey, entry: it.entry})
 			if shared && it.variant.redirect != nil {
-				out.list = append(out.list, change[V]{key: &it.Key, entry: it.variant.redirect})
+				out.list = append(out.list, change[V]{key: it.Key, entry: it.variant.redirect})
 			}
 		case current && recordIsGone:
 			// The old value must not come back, either as a stale value or when the log can be read again.

@@ -110,6 +110,12 @@ func Fill[V any, R ~Result[V]](c *Cache[V], m *Misses[V], results []R) {
 
 // InState returns those of items that are in state s.
 func InState[V any](items []*Item[V], s State) []*Item[V] {
+	if len(items) == 1 { // as in a Fetch, which comes here about ten times
+		if items[0].State == s {
+			return slices.Clip(items)
+		}
+		return nil
+	}
 	return Where(items, func(it *Item[V]) bool { return it.State == s })
 }
 

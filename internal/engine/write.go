@@ -34,7 +34,8 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 	}
 	// No write to the database would reach a value that was Set in place of a tracked one.
 	if c.bypassed(requestOf(ctx)) || c.tracked.Load() {
-		return c.Delete(ctx, len(writes), func(i int) *key.Key { return &writes[i].Key })
+		deleted := slices.Clone(writes) // or every Set would have its writes on the heap
+		return c.Delete(ctx, len(deleted), func(i int) *key.Key { return &deleted[i].Key })
 	}
 	var errs errorList
 	now := s.clock.Now()
@@ -51,8 +52,8 @@ func (c *Cache[V]) Set(ctx context.Context, writes []Write[V]) error {
 
 	// The stamp comes before the checks, so a touch either fails them or outdates the entry.
 	stamp := s.touches.Now()
-	for chunk := range slices.Chunk(writes, perLock) {
-		c.apply(chunk, stamp.Tick, &out)
+	for start := 0; start < len(writes); start += perLock { // slices.Chunk would move writes to the heap
+		c.apply(writes[start:min(start+perLock, len(writes))], stamp.Tick, &out)
 	}
 	if !announces && c.announces() {
 		return c.Set(ctx, writes) // the first loader to read from this cache has just come, and may have got an old value
@@ -147,7 +148,7 @@ func (c *Cache[V]) apply(writes []Write[V], tick uint64, out *changes[V]) {
 		if w.entry == nil || w.entry.meta.kind == tooLargeMarker {
 			out.remove(c, &w.Key)
 		} else {
-			out.set(c, change[V]{key: &w.Key, entry: w.entry, ownTTL: w.TTL > 0})
+			out.set(c, change[V]{key: w.Key, entry: w.entry, ownTTL: w.TTL > 0})
 		}
 	}
 	c.put(nodes)

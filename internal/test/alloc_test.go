@@ -60,6 +60,6 @@ func TestAllocationsOfAWriteAndOfAMiss(t *testing.T) {
 		return rowKey(id)
 	}
 	assert.EqualValues(t, 0, testing.AllocsPerRun(999, func() { r.cache.Get(r.ctx, newKey()) }), "Get")
-	assert.EqualValues(t, 3, testing.AllocsPerRun(999, func() { r.set(newKey(), "v") }), "Set")
+	assert.EqualValues(t, 2, testing.AllocsPerRun(999, func() { r.set(newKey(), "v") }), "Set")
 	assert.EqualValues(t, 10, testing.AllocsPerRun(999, func() { _, _ = r.cache.Fetch(r.ctx, newKey(), load) }), "Fetch")
 }

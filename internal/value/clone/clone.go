@@ -106,6 +106,8 @@ func (c *Cloner[V]) adopt(v V, limit int64, measureShared bool) (kept V, shape S
 			*text = strings.Clone(*text)
 		}
 		return v, Tree, size.Alloc(int64(len(*text)))
+	case c.plan.active && c.pointsToFlatValue(&v):
+		return c.Copy(v, Tree), Tree, size.Alloc(int64(c.plan.elem.size))
 	}
 	w := c.begin(v)
 	w.survey.measureShared = measureShared
@@ -116,11 +118,20 @@ func (c *Cloner[V]) adopt(v V, limit int64, measureShared bool) (kept V, shape S
 	return c.end(w), shape, bytes
 }
 
+// pointsToFlatValue reports whether *v is a pointer to something that refers to nothing further, and so needs no survey.
+func (c *Cloner[V]) pointsToFlatValue(v *V) bool {
+	p := c.plan
+	return p.kind == reflect.Pointer && p.elem != nil && p.elem.flat && p.elem.size > 0 && *(*unsafe.Pointer)(unsafe.Pointer(v)) != nil
+}
+
 // Measure returns the heap that v refers to as it is, for a value that is stored without a copy. What is referred to
 // twice counts once. It cannot see what a function or a channel holds, nor the rest of the array behind a substring.
 func (c *Cloner[V]) Measure(v V) int64 {
 	if c.plan.flat {
 		return 0
+	}
+	if c.pointsToFlatValue(&v) {
+		return size.Alloc(int64(c.plan.elem.size))
 	}
 	w := c.begin(v)
 	w.survey.measureShared = true
