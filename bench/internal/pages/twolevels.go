@@ -109,7 +109,7 @@ func twoLevels(c run.Config, addr string, r *report.Report) error {
 	}
 	ratios := report.Table{
 		Title:  "The time as a multiple of go-redis/cache's:",
-		Header: []string{"two-levels", peers.Gencache, withDeadlines},
+		Header: []string{"two-levels", peers.Gencache, withDeadlines, withExactCodec},
 	}
 	for _, job := range jobs {
 		cells, nanos, err := job.time(c, caches)
@@ -117,8 +117,12 @@ func twoLevels(c run.Config, addr string, r *report.Report) error {
 			return fmt.Errorf("%s: %w", job.name, err)
 		}
 		t.Add(append([]string{job.name}, cells...)...)
-		if theirs := nanos[goRedisCache]; theirs > 0 && nanos[peers.Gencache] > 0 && nanos[withDeadlines] > 0 {
-			ratios.Add(job.name, fmt.Sprintf("%.2f", nanos[peers.Gencache]/theirs), fmt.Sprintf("%.2f", nanos[withDeadlines]/theirs))
+		if len(caches) == len(twoLevelCaches) {
+			cells = []string{job.name}
+			for _, name := range ratios.Header[1:] {
+				cells = append(cells, fmt.Sprintf("%.2f", nanos[name]/nanos[goRedisCache]))
+			}
+			ratios.Add(cells...)
 		}
 	}
 	r.Tables = append(r.Tables, t, ratios)

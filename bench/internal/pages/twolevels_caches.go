@@ -42,8 +42,9 @@ type twoLevel struct {
 }
 
 const (
-	withDeadlines = "with ContextTimeoutEnabled"
-	goRedisCache  = "go-redis/cache"
+	withDeadlines  = "with ContextTimeoutEnabled"
+	withExactCodec = "and ExactCodec"
+	goRedisCache   = "go-redis/cache"
 )
 
 // twoLevelCaches are the contenders. Each connects to addr through n.
@@ -52,23 +53,27 @@ var twoLevelCaches = []struct {
 	open func(n *network, addr string) twoLevel
 }{
 	{peers.Gencache, func(n *network, addr string) twoLevel {
-		return openGencache(&redis.Options{Addr: addr, Dialer: n.dial})
+		return openGencache(&redis.Options{Addr: addr, Dialer: n.dial}, nil)
 	}},
 	{withDeadlines, func(n *network, addr string) twoLevel {
-		return openGencache(&redis.Options{Addr: addr, Dialer: n.dial, ContextTimeoutEnabled: true})
+		return openGencache(&redis.Options{Addr: addr, Dialer: n.dial, ContextTimeoutEnabled: true}, nil)
+	}},
+	{withExactCodec, func(n *network, addr string) twoLevel {
+		return openGencache(&redis.Options{Addr: addr, Dialer: n.dial, ContextTimeoutEnabled: true}, gencache.ExactCodec[card]())
 	}},
 	{goRedisCache, openGoRedisCache},
 	{"rueidis", func(n *network, addr string) twoLevel { return openRueidis(n, addr, true) }},
 	{"rueidis, no memory", func(n *network, addr string) twoLevel { return openRueidis(n, addr, false) }},
 }
 
-func openGencache(o *redis.Options) twoLevel {
+func openGencache(o *redis.Options, codec gencache.Codec[card]) twoLevel {
 	client := redis.NewClient(o)
 	logClient := redis.NewClient(&redis.Options{Addr: o.Addr}) // its round trips are not those of a call
-	// The two gencaches must not find what the other has loaded.
+	// No gencache may find what another has loaded. Their codecs keep some apart, and the prefix the rest.
 	names := rediscache.Options{Prefix: fmt.Sprintf("gencache:%t:", o.ContextTimeoutEnabled)}
 	store := newStore(gencache.Config{MaxBytes: localBytes, Log: rediscache.NewLog(logClient, names), RemoteTimeout: time.Minute})
-	c := peers.Must(gencache.New(store, "cards", gencache.Options[card]{TTL: time.Hour, Remote: rediscache.NewRemote(client, names)}))
+	options := gencache.Options[card]{TTL: time.Hour, Remote: rediscache.NewRemote(client, names), Codec: codec}
+	c := peers.Must(gencache.New(store, "cards", options))
 	key := func(id int) gencache.Key { return gencache.RecordKey("card", id).At(peers.UpdatedAt(1)) }
 	return twoLevel{
 		get: func(ctx context.Context, id int) bool {
