@@ -65,7 +65,7 @@ func (q *query) run(ctx context.Context) (pgx.Rows, error) {
 
 func (q *query) fetch(ctx context.Context) (none querycache.Answer[column], _ error) {
 	c := newCall(ctx, q.text, q.args)
-	if c.rewriter != nil || ctx.Err() != nil || q.conn != nil && q.conn.IsClosed() { // pgx has its own words for the last two
+	if c.rewriter != nil || q.conn != nil && q.conn.IsClosed() { // pgx has its own words for the second
 		return none, nil
 	}
 	call := querycache.Query{Args: c.args, Options: c.options}
@@ -74,6 +74,8 @@ func (q *query) fetch(ctx context.Context) (none querycache.Answer[column], _ er
 		c.resolveName(q.conn)
 		call.Prepared = c.text != text
 		call.Session = q.pool.tracer.session(q.conn)
+		// In a pool without hooks, a load may begin before it has a connection.
+		call.Alone = !q.pool.ownTypes && !q.pool.front.Pool.Hooks
 	}
 	call.Statement = q.pool.front.Pool.Statement(c.text)
 	return q.pool.front.Cache.Fetch(ctx, &call, q)

@@ -32,8 +32,16 @@ func examine(c driver.Connector, d sqllog.Dialect) (_ sqllog.Dialect, err error)
 			return 0, err
 		}
 	}
-	if d == sqllog.SQLite && isInMemory(ctx, db) {
+	switch {
+	case d != sqllog.SQLite:
+	case isInMemory(ctx, db):
 		return 0, errors.New("an SQLite database in memory cannot be cached, because the log needs connections of its own; use a file")
+	case locksExclusively(ctx, db):
+		return 0, errors.New("an SQLite database in the locking mode EXCLUSIVE cannot be cached, because the log's connections " +
+			"would lock the application out; use the mode NORMAL")
+	case sharesCache(ctx, db):
+		return 0, errors.New("an SQLite database with a shared cache cannot be cached, because the log's reads would make " +
+			"the application's writes fail; remove cache=shared")
 	}
 	return d, nil
 }
@@ -81,6 +89,33 @@ func isInMemory(ctx context.Context, db *sql.DB) bool {
 	var name string
 	var file sql.NullString
 	return db.QueryRowContext(ctx, `PRAGMA database_list`).Scan(&number, &name, &file) == nil && file.String == ""
+}
+
+func locksExclusively(ctx context.Context, db *sql.DB) bool {
+	var mode string
+	return db.QueryRowContext(ctx, `PRAGMA locking_mode`).Scan(&mode) == nil && mode == "exclusive"
+}
+
+// sharesCache reports whether SQLite's connections have one cache, in which they lock tables and do not wait for each
+// other. No pragma shows that, so it looks whether a setting of the cache passes from one connection to another.
+func sharesCache(ctx context.Context, db *sql.DB) bool {
+	var conns [2]*sql.Conn
+	for i := range conns {
+		var err error
+		if conns[i], err = db.Conn(ctx); err != nil {
+			return false
+		}
+		defer conns[i].Close()
+	}
+	const pragma = `PRAGMA journal_size_limit`
+	var before, after int64
+	if conns[0].QueryRowContext(ctx, pragma).Scan(&before) != nil {
+		return false
+	}
+	set := func(limit int64) { _, _ = conns[1].ExecContext(ctx, fmt.Sprint(pragma, " = ", limit)) } // it needs no lock
+	set(before + 1)
+	defer set(before)
+	return conns[0].QueryRowContext(ctx, pragma).Scan(&after) == nil && after != before
 }
 
 // A storeConnector closes a store with its pool.

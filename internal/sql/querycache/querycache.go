@@ -96,6 +96,8 @@ type Query struct {
 	// Session is that of the connection. If it is nil, the query may run on any connection of the pool, and is cached
 	// only while those are all alike.
 	Session *session.Session
+	// Alone keeps the query from waiting for another's load, which might be waiting for this one's connection.
+	Alone bool
 }
 
 // A Source runs a query on a tracked connection.
@@ -144,6 +146,9 @@ func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answe
 	if !q.Statement.IsQuery() && !q.Statement.IsLockingQuery() {
 		return Answer[C]{}, nil
 	}
+	if ctx.Err() != nil { // the driver has its own words for that
+		return Answer[C]{}, nil //nolint:nilerr // the caller runs the query
+	}
 	start := time.Now()
 	_, text := q.Statement.Describe()
 	l := &load[C]{cache: c, source: source, shape: c.Shapes.Get(text)}
@@ -154,7 +159,7 @@ func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answe
 	}
 
 	ctx = engine.WithTrace(ctx, l.observe)
-	if q.Session != nil && !q.Session.MayWait() {
+	if q.Alone || q.Session != nil && !q.Session.MayWait() {
 		ctx = engine.WithoutJoining(ctx)
 	}
 	if took := time.Duration(l.shape.LoadTime.Load()); c.Remote != nil && took > 0 && c.isCheap(took) {
@@ -171,6 +176,8 @@ func (c *Cache[C]) Fetch(ctx context.Context, q *Query, source Source[C]) (Answe
 		// Another caller's load has failed or given up, or the store is closed. That caller's error may be about its own
 		// connection, so this one asks the database itself.
 		return Answer[C]{shape: l.shape, refusal: shapes.ErrOtherLoad, start: start}, nil
+	case q.Session != nil && q.Session.KeepAlive(ctx) != nil:
+		return Answer[C]{shape: l.shape, refusal: shapes.ErrConnectionLost, start: start}, nil
 	}
 	l.shape.Hit(time.Since(start), result.took)
 	return Answer[C]{Result: result, Hit: true}, nil
@@ -209,6 +216,8 @@ func (c *Cache[C]) admit(ctx context.Context, q *Query, l *load[C]) (id [16]byte
 		return id, c.unwatched(current, plan)
 	case plan.Err != nil:
 		return id, plan.Err
+	case len(plan.Tables) == 0: // the holder of a lock asks SELECT 1 to learn whether its connection is still there
+		return id, shapes.ErrNoTable
 	case plan.UsesAllow:
 		return id, shapes.ErrUsesAllow
 	case plan.IsDivided(ctx): // a hit would pass all its rows on to every key

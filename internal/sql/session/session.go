@@ -32,6 +32,7 @@ type Session struct {
 	settings *Settings    // nil if they have not been read since they may last have changed
 	tx       *transaction // nil if none is open
 	openRows int          // how many statements have started and not finished
+	heard    time.Time    // when the server last heard from it; zero if it has not been made yet
 
 	// These are atomic for the sake of Close.
 	standing atomic.Int32               // pristine, changed or closed
@@ -45,6 +46,7 @@ type Session struct {
 	hiddenTemporary bool     // a procedure may have made others since the connection was handed out
 	lockedTables    bool
 	nextIsolation   bool // SET TRANSACTION is waiting for its transaction
+	uses            int  // how often USE may have changed its database
 }
 
 // The standings of a session.
@@ -56,8 +58,36 @@ const (
 
 // NewSession returns the session of a new connection, on which ask runs queries without showing them to the session.
 func (p *Pool) NewSession(ask catalog.Ask) *Session {
-	return &Session{pool: p, ask: ask}
+	s := &Session{pool: p}
+	s.ask = func(ctx context.Context, query string) (string, error) {
+		answer, err := ask(ctx, query)
+		if err == nil {
+			s.heard = time.Now()
+		}
+		return answer, err
+	}
+	return s
 }
+
+// Connected is called when a connection that was put off has been made.
+func (s *Session) Connected() { s.heard = time.Now() }
+
+// longestSilence is how long a connection may give hits without a word to its server.
+const longestSilence = time.Second
+
+// KeepAlive is called for a hit. Servers and proxies close a connection, or end a transaction, that seems idle, and
+// drivers look at one only after it has rested in the pool. So the application's next write would fail after a long run
+// of hits. After an error the caller sends its query, to which the driver gives its own.
+func (s *Session) KeepAlive(ctx context.Context) error {
+	if s.heard.IsZero() || s.pool.syntax == sqltext.SQLite || time.Since(s.heard) < longestSilence {
+		return nil
+	}
+	_, err := s.askInTransaction(ctx, "SELECT 1")
+	return err
+}
+
+// Uses returns a number that changes when USE may have changed the connection's database.
+func (s *Session) Uses() int { return s.uses }
 
 // Track makes the values that are being loaded depend on what st reads, or keeps them from being stored. If the
 // connection leads to a replica, they also count as no newer than what that has applied.
@@ -94,6 +124,8 @@ func (s *Session) declare(ctx context.Context, collector *deps.Collector, st *St
 		return errInTransaction
 	case st.Text == "" && st.effects == anything:
 		return errors.New("its text cannot be seen")
+	case st.effects.has(readsElsewhere):
+		return errors.New("it was prepared before its connection changed its database")
 	case st.ReadsLast(): // a question to the connection would change the answer
 		return errReadsLast
 	case !st.IsQuery():
@@ -178,6 +210,7 @@ func (s *Session) Skip(r Run) {
 // Finish is called when a statement has ended and its rows have been closed.
 func (s *Session) Finish(r Run, succeeded bool) {
 	s.openRows--
+	s.heard = time.Now()
 	s.noteState(r, succeeded)
 	if r.effects.has(changesSchema) {
 		s.pool.writers.ChangedSchema()
@@ -212,6 +245,9 @@ func (s *Session) noteState(r Run, succeeded bool) {
 	s.implicit = s.implicit || r.effects.has(changesAutocommit)
 	s.hiddenTemporary = s.hiddenTemporary || r.effects.has(hidesTemporary)
 	s.nextIsolation = s.nextIsolation || r.effects.has(changesIsolation)
+	if r.effects.has(changesDatabase) {
+		s.uses++
+	}
 	switch r.statement.command {
 	case lockTables:
 		s.lockedTables = true

@@ -49,9 +49,10 @@ var (
 )
 
 // Admit returns the connection's settings, or the reason why what st reads on it now must not be cached. A connection
-// that has changed nothing is not asked if another has been, so it need not have been made yet.
+// that has not been made yet is taken to be like the last new one. Any other is asked, since the server's defaults may
+// have changed, or its address may lead to another server by now.
 func (s *Session) Admit(ctx context.Context, c *catalog.Catalog, st *Statement) (*Settings, error) {
-	if s.settings == nil && s.isPristine() && s.tx == nil && s.Refusal() == nil {
+	if s.heard.IsZero() && s.isPristine() && s.tx == nil && s.Refusal() == nil {
 		if initial := s.pool.initial.Load(); initial != nil && initial.catalog == c {
 			return initial, s.checkSettings(initial, st)
 		}

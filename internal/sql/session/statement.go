@@ -25,6 +25,8 @@ const (
 	mayEnd                                // the transaction may be over afterwards
 	hidesTemporary                        // it may make temporary tables that its text does not show
 	readsLast                             // it asks about the statement before it, as FOUND_ROWS does
+	changesDatabase                       // it is MySQL's USE
+	readsElsewhere                        // its names may mean the tables of another database than the connection's
 
 	// unknownFunction is what a function may do when nothing is known of it.
 	unknownFunction = writesAny | locks | changesSession
@@ -92,6 +94,14 @@ func (st *Statement) IsLockingQuery() bool { return st.isQuery && st.effects == 
 
 // ReadsLast reports whether the statement asks about the one before it on its connection.
 func (st *Statement) ReadsLast() bool { return st.effects.has(readsLast) }
+
+// Elsewhere returns st as it is if it was prepared before a USE. MySQL goes on looking for its tables in the earlier
+// database.
+func (st *Statement) Elsewhere() *Statement {
+	moved := parse(st.Text, st.syntax)
+	moved.effects |= readsElsewhere
+	return moved
+}
 
 // Describe returns a hash of the text, and the text without its literals.
 func (st *Statement) Describe() (digest *[sha256.Size]byte, shape string) {
@@ -164,7 +174,9 @@ func (st *Statement) add(ts sqltext.Tokens) {
 		st.addSet(ts)
 	case first.Is("reset", "discard"):
 		st.effects |= changesSession | changesIsolation
-	case first.Is("use", "pragma", "attach", "detach"):
+	case first.Is("use"):
+		st.effects |= changesSession | changesDatabase
+	case first.Is("pragma", "attach", "detach"):
 		st.effects |= changesSession
 	case first.Is("lock", "unlock"):
 		st.addLock(first)

@@ -35,6 +35,9 @@ var (
 	ErrFailed       = errors.New("the query failed")
 	ErrOtherLoad    = errors.New("it waited for another caller's query, whose result could not be shared")
 
+	ErrNoTable        = errors.New("it reads no table, and may be a test of the connection")
+	ErrConnectionLost = errors.New("its connection does not answer")
+
 	errVerified  = errors.New("it hit, and verification ran it again")
 	errTimestamp = errors.New("a timestamp is among its arguments, so nearly every call is a new query")
 )

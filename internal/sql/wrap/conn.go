@@ -35,6 +35,7 @@ func (c *conn) connect(ctx context.Context) (err error) {
 	inner, err := c.connector.Connector.Connect(ctx)
 	if err == nil {
 		c.inner = inner
+		c.session.Connected()
 	}
 	return err
 }
@@ -145,7 +146,7 @@ func (c *conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, er
 		c.session.Fail()
 		return nil, err
 	}
-	return &stmt{Stmt: inner, conn: c, statement: st}, nil
+	return &stmt{Stmt: inner, conn: c, statement: st, uses: c.session.Uses()}, nil
 }
 
 func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
@@ -239,10 +240,15 @@ type stmt struct {
 	driver.Stmt
 	conn      *conn
 	statement *session.Statement
+	uses      int // [session.Session.Uses] when it was prepared
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return s.conn.newQuery(s.statement, s.Stmt, args).run(ctx)
+	st := s.statement
+	if s.uses != s.conn.session.Uses() {
+		st = st.Elsewhere()
+	}
+	return s.conn.newQuery(st, s.Stmt, args).run(ctx)
 }
 
 func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
