@@ -54,6 +54,9 @@ func (d Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 	case s.Path[0] == "":
 		return errors.New("the log's pool has no database; name one in its DSN")
 	}
+	if err := checkWholeResults(ctx, q); err != nil {
+		return err
+	}
 	if err := checkPrimary(ctx, q); err != nil {
 		return err
 	}
@@ -62,6 +65,16 @@ func (d Dialect) CheckServer(ctx context.Context, q sqlrun.Querier) error {
 	err = q.QueryRowContext(ctx, `SELECT COUNT(*) FROM (SELECT 1 FROM `+innodbTables+` LIMIT 1) t`).Scan(&n)
 	if d.Classify(err) == sqlrun.Denied || err == nil && n == 0 {
 		return errors.New("the user needs the PROCESS privilege, without which TRUNCATE cannot be seen")
+	}
+	return err
+}
+
+// checkWholeResults fails if the server cuts results short. It would do so silently, to the catalog and to checks too.
+func checkWholeResults(ctx context.Context, q sqlrun.Querier) error {
+	var isLimited bool
+	err := q.QueryRowContext(ctx, `SELECT @@sql_select_limit < ~0 LIMIT 1`).Scan(&isLimited)
+	if err == nil && isLimited {
+		return errors.New("the log's pool must not have sql_select_limit set, which would hide changes from it")
 	}
 	return err
 }

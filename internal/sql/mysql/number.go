@@ -156,7 +156,9 @@ func (o *outbox) deleteRows(ctx context.Context, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	statement := `DELETE o FROM JSON_TABLE(CONVERT(` + bytesLiteral(sqlrun.JSONList(ids)) + ` USING utf8mb4), '$[*]' COLUMNS (id CHAR(36) PATH '$')) j
+	// MariaDB's safe update mode refuses to scan the list of ids.
+	statement := `/*M! SET STATEMENT sql_safe_updates = 0 FOR */
+		DELETE o FROM JSON_TABLE(CONVERT(` + bytesLiteral(sqlrun.JSONList(ids)) + ` USING utf8mb4), '$[*]' COLUMNS (id CHAR(36) PATH '$')) j
 		STRAIGHT_JOIN gencache_outbox o FORCE INDEX (PRIMARY) ON o.id = CAST(j.id AS BINARY(36))`
 	return sqlrun.RetryWhileBusy(ctx, Dialect{}, func() error {
 		_, err := o.db.ExecContext(ctx, statement)
