@@ -40,6 +40,7 @@
 //
 //   - whatever writes or locks, or reads the clock, a sequence or a setting;
 //   - a query of a table with a row policy, or with a function that is not known to depend on its arguments alone;
+//   - a query that reads no table, such as the SELECT 1 that tests a connection;
 //   - whatever is not understood, and every query while the log cannot be read;
 //   - most calls of a shape of query that seldom hits, such as one with a timestamp among its arguments.
 //
