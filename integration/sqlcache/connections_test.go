@@ -2,13 +2,11 @@ package sqlcache_test
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -101,29 +99,30 @@ func TestAContextThatHasEndedGetsTheDriversErrorAndNoHit(t *testing.T) {
 	}, viaPgx, viaMariaDB)
 }
 
-// After a migration the first queries take a connection to read its settings, and the later ones begin without one.
-func TestPgxQueriesThatHoldEveryConnectionWaitForNoLoadThatNeedsOne(t *testing.T) {
+// Until a connection's settings have been read, a query takes its connection first. Afterwards a load begins without one.
+func TestAPgxQueryThatHoldsTheLastConnectionWaitsForNoLoadThatNeedsIt(t *testing.T) {
 	each(t, func(t *testing.T, a *app) {
-		pool := a.startPgx(sqlcache.Options{}, func(c *pgxpool.Config) { c.MaxConns = 2 })
+		pool := a.startPgx(sqlcache.Options{})
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		for round := range 3 {
-			a.execPgx(pool, fmt.Sprintf(`ALTER TABLE posts ADD extra%d integer`, round))
-			require.NoError(t, pool.Install(ctx))
-			var callers sync.WaitGroup
-			for caller := range 30 {
-				callers.Go(func() {
-					for i := range 5 {
-						var n int
-						err := pool.QueryRow(ctx, `SELECT count(*) FROM posts WHERE views <= $1`, (caller+i)%5).Scan(&n)
-						if !assert.NoError(t, err) || !assert.Equal(t, 3, n) {
-							return
-						}
-					}
-				})
-			}
-			callers.Wait()
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		queueUp := func() {
+			callers.Go(func() {
+				var name string
+				assert.NoError(t, pool.QueryRow(ctx, a.Rebind(nameOf), 1).Scan(&name))
+				assert.Equal(t, "ann", name)
+			})
+			time.Sleep(200 * time.Millisecond) // pgx does not show who is waiting for a connection
 		}
+
+		tx, err := pool.Begin(ctx)
+		require.NoError(t, err)
+		defer tx.Rollback(t.Context()) //nolint:errcheck // it fails after the commit
+		queueUp()
+		a.cachedPgx("bob", tx, nameOf, 2)
+		queueUp()
+		require.NoError(t, tx.Commit(ctx))
 	}, viaPgx)
 }
 
