@@ -144,7 +144,7 @@ func (g *grants) remember(holder string, leases map[string]entry, ttl time.Durat
 			}
 		}
 		g.byID = live
-		g.sweepAt = 2*len(live)+100
+		g.sweepAt = 2*len(live) + 100
 	}
 	for name, lease := range leases {
 		if string(lease.value) == holder {

@@ -1,7 +1,6 @@
 package sqllog_test
 
 import (
-	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
@@ -96,10 +95,9 @@ func BenchmarkMySQLCheck(b *testing.B) {
 				prepared, err := d.DB.Prepare(byKey)
 				require.NoError(b, err)
 				defer prepared.Close()
-				drain := func(rows *sql.Rows, err error) {
-					require.NoError(b, err)
-					require.True(b, rows.Next())
-					require.NoError(b, rows.Close())
+				row := make([]any, 20)
+				for i := range row {
+					row[i] = new(any)
 				}
 				times := medianTimes(b,
 					func() {
@@ -107,8 +105,8 @@ func BenchmarkMySQLCheck(b *testing.B) {
 							b.Fatal(err)
 						}
 					},
-					func() { drain(d.DB.QueryContext(b.Context(), byKey, 1)) },
-					func() { drain(prepared.QueryContext(b.Context(), 1)) })
+					func() { require.NoError(b, d.DB.QueryRowContext(b.Context(), byKey, 1).Scan(row...)) },
+					func() { require.NoError(b, prepared.QueryRowContext(b.Context(), 1).Scan(row...)) })
 				b.ReportMetric(times[0], "µs/check")
 				b.ReportMetric(times[1], "µs/row")
 				b.ReportMetric(times[2], "µs/prepared-row")

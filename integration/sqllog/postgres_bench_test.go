@@ -108,7 +108,9 @@ func BenchmarkPostgresCheck(b *testing.B) {
 				}
 				between := func() { postgresExec(b, db, c.between) }
 				times := medianTimes(b,
-					between, func() { require.NoError(b, db.QueryRowContext(b.Context(), `SELECT * FROM wide WHERE id = $1`, 7).Scan(row...)) },
+					between, func() {
+						require.NoError(b, db.QueryRowContext(b.Context(), `SELECT * FROM wide WHERE id = $1`, 7).Scan(row...))
+					},
 					between, func() {
 						last, err = journal.Check(b.Context(), last.Head, last.Cursor)
 						require.NoError(b, err)

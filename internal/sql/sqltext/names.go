@@ -181,7 +181,8 @@ func (f *nameFinder) close(i int) {
 func (f *nameFinder) countArgument(i int) {
 	// SQLite's 'subsec' is a modifier that may stand in for the time, which then is now.
 	last := f.tokens.At(i - 1)
-	if call := f.level().call; call >= 0 && !(f.syntax == SQLite && strings.HasPrefix(Lower(last.Text), "subsec")) {
+	isModifier := f.syntax == SQLite && strings.HasPrefix(Lower(last.Text), "subsec")
+	if call := f.level().call; call >= 0 && !isModifier {
 		f.Calls[call].Args++
 	}
 }

@@ -16,7 +16,7 @@ func tablesOf(t *testing.T, text string, syntax Syntax) string {
 	require.NoError(t, err, text)
 	var names []string
 	for _, m := range query.Tables {
-		names = append(names, m.Name.String())
+		names = append(names, m.String())
 	}
 	return strings.Join(names, " ")
 }

@@ -39,7 +39,7 @@ func (pl *planner) call(call sqltext.Call, at place) {
 	case isBuiltin && minArgs == catalog.HasEffects:
 		pl.fail(at, fmt.Errorf("it calls %q, which may write, lock or change the session", call.Name))
 	case call.Bare, isBuiltin && call.Args < minArgs, !isBuiltin && len(functions) == 0:
-		pl.needsAllow(at, call.Name.String(), mayRead)
+		pl.needsAllow(at, call.String(), mayRead)
 	case isBuiltin && minArgs > 0 && pl.catalog.Syntax == sqltext.SQLite: // a function of the time, which may be given 'now'
 		pl.plan.takesTimes = true
 	}

@@ -203,7 +203,7 @@ func (l *Log) Append(ctx context.Context, scopes []gencache.Scope) (head gencach
 		for _, scope := range scopes {
 			l.db.numbered = append(l.db.numbered, touch.Change{Scopes: []touch.Scope{touch.NewScope(string(scope))}})
 		}
-		head = gencache.Position(l.db.head())
+		head = l.db.head()
 	})
 	return head, err
 }

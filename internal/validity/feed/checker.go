@@ -90,6 +90,8 @@ type progress struct {
 	moves    uint64 // how often a check has changed position, or could not read all
 }
 
+// errOvertaken ends a check whose pages were dropped, once one that began later has succeeded. That one has brought all
+// that this one's readers need, so it counts as success.
 var errOvertaken = errors.New("a later check has done this one's work")
 
 // checkToHead reads pages until it has reached the head of the log, and notes that head in r.

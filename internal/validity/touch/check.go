@@ -72,7 +72,7 @@ func (t *Table) ApplyCheck(c *Check) (at Position, complete bool) {
 func (t *Table) yieldAfter(i int) {
 	if (i+1)%(perLock/8) == 0 {
 		t.mu.Unlock()
-		t.mu.Lock() //nolint:staticcheck // the gap is the purpose
+		t.mu.Lock()
 	}
 }
 
