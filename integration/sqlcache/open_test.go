@@ -130,7 +130,7 @@ func TestTheServerIsAskedWhatItIs(t *testing.T) {
 		defer db.Close()
 		require.NoError(t, db.Install(t.Context()))
 		a.cached("ann", db, nameOf, 1)
-	}, viaPgx, viaMariaDB, viaMySQL, viaModernc)
+	}, viaPq, viaMariaDB, viaMySQL, viaModernc)
 }
 
 func TestClosingTheEmbeddedPoolClosesEverything(t *testing.T) {

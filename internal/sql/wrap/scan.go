@@ -43,16 +43,23 @@ func (c *conn) withScanner(ctx context.Context, r describedRows) driver.Rows {
 	return &pgxRows{describedRows: r, ctx: ctx, conn: c}
 }
 
-// canScanLike reports whether rows from the cache take every destination that r does. They do not if a driver other
-// than pgx scans for itself, as one that wraps pgx may.
+// canScanLike reports whether rows from the cache take every destination that r does. They may not if an unknown driver
+// scans for itself, as one that wraps pgx may. MySQL's does so only to be quicker.
 func (c *conn) canScanLike(r driver.Rows) bool {
 	_, scans := r.(driver.RowsColumnScanner)
-	return !scans || c.isPgx()
+	return !scans || c.isPgx() || packageOf(reflect.TypeOf(r)) == "github.com/go-sql-driver/mysql"
 }
 
 func (c *conn) isPgx() bool {
-	t := reflect.TypeOf(c.connector.Driver())
-	return t != nil && t.Kind() == reflect.Pointer && t.Elem().PkgPath() == pgxPackage+"/stdlib"
+	return packageOf(reflect.TypeOf(c.connector.Driver())) == pgxPackage+"/stdlib"
+}
+
+// packageOf returns the package of the type that t points to.
+func packageOf(t reflect.Type) string {
+	if t == nil || t.Kind() != reflect.Pointer {
+		return ""
+	}
+	return t.Elem().PkgPath()
 }
 
 // pgxRows scan recorded values as pgx would have scanned the server's bytes.
