@@ -46,6 +46,9 @@ func (c *conn) withScanner(ctx context.Context, r describedRows) driver.Rows {
 // canScanLike reports whether rows from the cache take every destination that r does. They may not if an unknown driver
 // scans for itself, as one that wraps pgx may. MySQL's does so only to be quicker.
 func (c *conn) canScanLike(r driver.Rows) bool {
+	if wrapper, ok := r.(scanningRows); ok {
+		r = wrapper.inner
+	}
 	_, scans := r.(driver.RowsColumnScanner)
 	return !scans || c.isPgx() || packageOf(reflect.TypeOf(r)) == "github.com/go-sql-driver/mysql"
 }
