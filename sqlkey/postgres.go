@@ -13,14 +13,15 @@ import (
 // The alias lets a third column through, and that column would be no error in an empty result even if the rows were
 // counted. The UNION refuses it when the query is parsed; the planner then drops the whole condition.
 //
-// The second column is the latest version, if the versions are times. They go through JSON because a cast must compile
-// for any type, and that text follows no DateStyle.
+// The second column is the latest version, if the versions are times. It must compile for any type, which the maximum of
+// an array and a cast by way of JSON do.
 //
 // The query has lines of its own because it may end in a comment.
 const (
 	postgresBefore = `SELECT sha256(string_agg(record_send(ROW(q.*)), '')),
-	extract(epoch FROM max(CASE WHEN pg_typeof(version) IN ('timestamp'::regtype, 'timestamptz'::regtype)
-		THEN (to_jsonb(version) #>> '{}')::timestamptz END))::float8
+	extract(epoch FROM (to_jsonb(max(ARRAY[version])
+		FILTER (WHERE pg_typeof(version) IN ('timestamp'::regtype, 'timestamptz'::regtype) AND version IS NOT NULL)
+	) ->> 0)::timestamptz)::float8
 FROM (
 `
 	postgresAfter = "\n) AS q(id, version) WHERE true OR EXISTS (SELECT q.* UNION ALL SELECT NULL, NULL)"
