@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gencache/gencache/bench/internal/peers"
 	"github.com/gencache/gencache/bench/internal/report"
 	"github.com/gencache/gencache/bench/internal/run"
 	"github.com/gencache/gencache/bench/internal/timing"
@@ -107,31 +106,20 @@ func twoLevels(c run.Config, addr string, r *report.Report) error {
 		caches = append(caches, cache)
 		t.Header = append(t.Header, cache.name)
 	}
-	ratios := report.Table{
-		Title:  "The time as a multiple of go-redis/cache's:",
-		Header: []string{"two-levels", peers.Gencache, withDeadlines, withExactCodec},
-	}
 	for _, job := range jobs {
-		cells, nanos, err := job.time(c, caches)
+		cells, err := job.time(c, caches)
 		if err != nil {
 			return fmt.Errorf("%s: %w", job.name, err)
 		}
 		t.Add(append([]string{job.name}, cells...)...)
-		if len(caches) == len(twoLevelCaches) {
-			cells = []string{job.name}
-			for _, name := range ratios.Header[1:] {
-				cells = append(cells, fmt.Sprintf("%.2f", nanos[name]/nanos[goRedisCache]))
-			}
-			ratios.Add(cells...)
-		}
 	}
-	r.Tables = append(r.Tables, t, ratios)
+	r.Tables = append(r.Tables, t)
 	return nil
 }
 
-// time returns a cell for each cache, and the time per call by its name. With several callers, that is the time of a
-// round divided by the calls of all.
-func (j job) time(c run.Config, caches []*filledCache) (cells []string, nanos map[string]float64, err error) {
+// time returns a cell for each cache. With several callers, the time per call is that of a round divided by the calls
+// of all.
+func (j job) time(c run.Config, caches []*filledCache) (cells []string, err error) {
 	request, cancel := context.WithCancel(ctx) // as that of an HTTP request can be
 	defer cancel()
 	var contenders []timing.Contender
@@ -147,14 +135,13 @@ func (j job) time(c run.Config, caches []*filledCache) (cells []string, nanos ma
 		c.Round *= 10 // or much of a round would go to starting and ending the callers
 	}
 	results := timing.Compare(c, j.callers, contenders)
-	nanos = map[string]float64{}
 	for _, cache := range caches {
 		if results[cache.name].Missed > 0 {
-			return nil, nil, fmt.Errorf("%s lost values", cache.name)
+			return nil, fmt.Errorf("%s lost values", cache.name)
 		}
-		nanos[cache.name] = results[cache.name].Nanos / float64(j.callers)
+		nanos := results[cache.name].Nanos / float64(j.callers)
 		trips := float64(cache.net.trips.Load()) / float64(cache.calls.Load())
-		cells = append(cells, fmt.Sprintf("%s (%.2f)", report.Time(nanos[cache.name]), trips))
+		cells = append(cells, fmt.Sprintf("%s (%.2f)", report.Time(nanos), trips))
 	}
-	return cells, nanos, nil
+	return cells, nil
 }
