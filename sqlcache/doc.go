@@ -20,8 +20,8 @@
 // is outdated by a new post of author 7 and by a change to one of that author's titles, and by nothing else.
 //
 // Before a hit is served, the process makes a check: one small read-only statement that brings the changes that have
-// been committed. Concurrent callers share a check. So a hit on a costly query saves nearly all of its time, and a hit on
-// a single row saves next to nothing. There are two ways to need fewer checks:
+// been committed. Concurrent callers share a check. So a hit on a costly query saves nearly all of its time, and a lone hit
+// on a single row is slower than its query. There are two ways to need fewer checks:
 //
 //   - Under [cachehttp.Middleware], one check serves a whole reading request.
 //   - With [sqllog.Options.Poll] in [Options.Log], a hit may be that old, and waits for no check. It then takes

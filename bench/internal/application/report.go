@@ -25,7 +25,7 @@ func (m *measurements) addTo(r *report.Report) {
 	}
 	table := report.Table{
 		Title:  fmt.Sprintf("%s, with %s writes:", m.setup, strings.Join(percents, ", ")),
-		Header: []string{"", "requests a second", "database's CPU a request, µs", "statements a request", "p99, ms", "stale reads", "stale for at most"},
+		Header: []string{"", "requests a second", "database's CPU a request, µs", "p99, ms", "stale reads (the oldest)"},
 	}
 	for _, name := range m.contenders {
 		var oldest time.Duration
@@ -39,13 +39,11 @@ func (m *measurements) addTo(r *report.Report) {
 		cells := []string{name,
 			cell(func(r result) string { return thousands(r.perSecond()) }),
 			cell(func(r result) string { return fmt.Sprintf("%.0f", r.databaseMicros()) }),
-			cell(func(r result) string { return fmt.Sprintf("%.1f", r.queriesEach()) }),
 			cell(func(r result) string { return fmt.Sprintf("%.1f", r.p99.Seconds()*1000) }),
 			cell(func(r result) string { return percentage(r.stalePercent()) }),
-			report.None,
 		}
 		if oldest > 0 {
-			cells[len(cells)-1] = report.Time(float64(oldest))
+			cells[len(cells)-1] += " (" + report.Time(float64(oldest)) + ")"
 		}
 		table.Add(cells...)
 	}

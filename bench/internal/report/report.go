@@ -57,20 +57,20 @@ func (t Table) markdown() string {
 			widths[i] = max(widths[i], utf8.RuneCountInString(cell), 3)
 		}
 	}
-	rule := make([]string, len(widths))
-	for i, w := range widths {
-		if i > 0 {
-			rule[i] = strings.Repeat("-", w-1) + ":"
-			continue
-		}
-		rule[i], widths[i] = strings.Repeat("-", w), -w // fmt pads a negative width on the right
+	rule := "|" + strings.Repeat("-", widths[0]+2) + "|"
+	for _, width := range widths[1:] {
+		rule += strings.Repeat("-", width+1) + ":|"
 	}
+	widths[0] = -widths[0] // fmt pads a negative width on the right
 	var b strings.Builder
-	for _, row := range append([][]string{t.Header, rule}, t.Rows...) {
+	for n, row := range rows {
 		for i, cell := range row {
 			fmt.Fprintf(&b, "| %*s ", widths[i], cell)
 		}
 		b.WriteString("|\n")
+		if n == 0 {
+			b.WriteString(rule + "\n")
+		}
 	}
 	return b.String()
 }

@@ -40,7 +40,7 @@ func TestMarkdown(t *testing.T) {
 Times:
 
 | row |  time |
-| --- | ----: |
+|-----|------:|
 | a   | 12 µs |
 
 A note.
