@@ -4,7 +4,7 @@ go 1.25
 
 require (
 	github.com/prometheus/client_golang v1.23.2
-	github.com/gencache/gencache v0.0.0-20261229235505-2a75f9439e3d
+	github.com/gencache/gencache v0.0.0-20261231125651-e0021067ca04
 	github.com/stretchr/testify v1.12.1
 )
 

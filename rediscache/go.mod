@@ -4,7 +4,7 @@ go 1.25
 
 require (
 	github.com/redis/go-redis/v9 v9.18.0
-	github.com/gencache/gencache v0.0.0-20261229235505-2a75f9439e3d
+	github.com/gencache/gencache v0.0.0-20261231125651-e0021067ca04
 )
 
 require (
