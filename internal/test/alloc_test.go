@@ -63,3 +63,23 @@ func TestAllocationsOfAWriteAndOfAMiss(t *testing.T) {
 	assert.EqualValues(t, 2, testing.AllocsPerRun(999, func() { r.set(newKey(), "v") }), "Set")
 	assert.EqualValues(t, 10, testing.AllocsPerRun(999, func() { _, _ = r.cache.Fetch(r.ctx, newKey(), load) }), "Fetch")
 }
+
+func TestUsualKeysWithAGenerationAllocateOnlyToPassTheirParts(t *testing.T) {
+	s, id := newBareStore(t), 123456
+	var k gencache.Key
+	for name, c := range map[string]struct {
+		build func()
+		most  float64
+	}{
+		"ScopedKey":        {func() { k = gencache.ScopedKey(s.Generation("a"), gencache.RecordKey("post", id).At(someNoon)) }, 0},
+		"ScopeOf a number": {func() { k = gencache.ScopedKey(s.Generation(gencache.ScopeOf("tenant", id)), rowKey(id)) }, 0},
+		"ScopeOf a UUID":   {func() { k = s.Generation(gencache.ScopeOf("tenant", ticket{1, 2})) }, 0},
+		"ScopeOf a text":   {func() { k = s.Generation(gencache.ScopeOf("tenant", t.Name()[:20])) }, 0},
+		"a record":         {func() { k = gencache.NewKey(s.Generation("a"), gencache.RecordKey("post", id).At(someNoon)) }, 2},
+		"an id":            {func() { k = gencache.NewKey(s.Generation("a"), id) }, 3},
+		"a version":        {func() { k = gencache.RecordKey("post", id).At(someNoon).Version(s.Generation("a")) }, 1},
+	} {
+		assert.LessOrEqual(t, testing.AllocsPerRun(100, c.build), c.most, name)
+		assert.NoError(t, k.Err())
+	}
+}
