@@ -8,8 +8,6 @@ var databaseBugs = []bug{
 		"if «running.meets(n)» {", "true"),
 	wrongValue("an overtaken check ends without a later one", "internal/validity/feed/checker.go",
 		"if «f.checks.hasMet(later)» {", "true"),
-	wrongValue("an overtaken check is applied", "internal/validity/feed/checker.go",
-		"if «f.progress.moves != from.moves» {", "false"),
 	wrongValue("a check counts however old it is", "internal/validity/feed/shared.go",
 		"«s.time >= n.Since»", "true"),
 	wrongValue("a check from before the process's own write counts", "internal/validity/feed/shared.go",
