@@ -66,16 +66,11 @@ func TestPgxScansItsOwnDestinationsFromAHit(t *testing.T) {
 	require.Equal(t, []*int{new(1), nil}, list)
 }
 
-// A disguise hides which driver a connector has, as a package for tracing does.
-type disguise struct{ driver.Connector }
-
-func (d disguise) Driver() driver.Driver { return struct{ driver.Driver }{d.Connector.Driver()} }
-
 func TestAnUnknownDriverThatScansForItselfKeepsItsDestinations(t *testing.T) {
 	a := newApp(t, viaPgx)
 	a.createSamples()
 	connector := must(stdlib.GetDefaultDriver().(driver.DriverContext).OpenConnector(a.dsn))
-	db := must(sqlcache.OpenDB(disguise{connector}, a.options(sqlcache.Options{})))
+	db := must(sqlcache.OpenDB(disguised{connector}, a.options(sqlcache.Options{})))
 	defer db.Close()
 	require.NoError(t, db.Install(t.Context()))
 	for range 3 {
