@@ -45,6 +45,11 @@ func requireServers(t *testing.T) {
 	t.Skip("needs redis-server and " + pages.PostgresVariable)
 }
 
+// neverStale returns a pattern for an application's row whose last column counts no stale reads.
+func neverStale(cache string) string {
+	return `(?m)^\| ` + cache + ` +\|.*\| +0, 0, 0 \|$`
+}
+
 func TestAQuickRunRewritesOnlyItsSection(t *testing.T) {
 	for section, want := range map[string]struct {
 		chart string
@@ -59,8 +64,8 @@ func TestAQuickRunRewritesOnlyItsSection(t *testing.T) {
 			`\| 90% +\|[^|]+\| +2 \|[^|]+\| +6 \|[^|]+\| +2 \|`, // queries
 			`sqlkey.Scan`, `go-redis/cache`,
 		}},
-		"forum":        {"application.svg", []string{`gencache +(\|[^|]+){4}\| +0, 0, 0 \|`, `no cache +(\|[^|]+){4}\| +0, 0, 0 \|`}},
-		"tracker":      {"", []string{`3 processes, 1ms from`, `sqlcache +(\|[^|]+){4}\| +0, 0, 0 \|`}},
+		"forum":        {"application.svg", []string{neverStale("gencache"), neverStale("no cache")}},
+		"tracker":      {"", []string{`3 processes, 1ms from`, neverStale("sqlcache")}},
 		"database-log": {"", []string{`PostgreSQL.*SQLite`, `16 writers +\| +\d+\.\d\d \|`, `\d+ in \d`}},
 	} {
 		t.Run(section, func(t *testing.T) {
