@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gencache/gencache/internal/sql/shapes"
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
@@ -106,7 +107,7 @@ func (s *Source) ReadPatiently(ctx context.Context, schemas []string) (c *Catalo
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reading the catalog: %w", err)
+		return nil, fmt.Errorf("reading the catalog: %w", shapes.Hide(err))
 	}
 	return c, nil
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
+	"github.com/gencache/gencache/internal/sql/shapes"
 	"github.com/gencache/gencache/internal/sql/sqltext"
 	"github.com/gencache/gencache/internal/sql/track"
 	"github.com/gencache/gencache/internal/validity/deps"
@@ -156,7 +157,7 @@ func (s *Session) declarePosition(ctx context.Context, collector *deps.Collector
 		_, err = fmt.Sscan(answer, &head.Epoch, &head.Seq)
 	}
 	if err != nil {
-		return fmt.Errorf("its connection is not to the log's primary, and gencache_log cannot be read there: %w", err)
+		return fmt.Errorf("its connection is not to the log's primary, and gencache_log cannot be read there: %w", shapes.Hide(err))
 	}
 	collector.ReadAt(head)
 	return nil

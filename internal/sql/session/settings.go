@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gencache/gencache/internal/sql/catalog"
+	"github.com/gencache/gencache/internal/sql/shapes"
 	"github.com/gencache/gencache/internal/sql/sqltext"
 )
 
@@ -95,7 +96,7 @@ func (s *Session) admit(ctx context.Context, c *catalog.Catalog, st *Statement) 
 	}
 	if !known {
 		if err := s.readSettings(ctx, c); err != nil {
-			return nil, fmt.Errorf("reading its connection's settings: %w", err)
+			return nil, fmt.Errorf("reading its connection's settings: %w", shapes.Hide(err))
 		}
 	}
 	if err := s.checkSettings(s.settings, st); err != nil {

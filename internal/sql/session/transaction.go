@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gencache/gencache/internal/sql/shapes"
 	"github.com/gencache/gencache/internal/sql/sqltext"
 	"github.com/gencache/gencache/internal/validity/writers"
 )
@@ -134,7 +135,7 @@ func (s *Session) SetInTransaction(open bool) {
 func (s *Session) probe(ctx context.Context) error {
 	open, err := s.pool.dialect.InTransaction(ctx, s.ask)
 	if err != nil {
-		return fmt.Errorf("asking whether its connection is in a transaction: %w", err)
+		return fmt.Errorf("asking whether its connection is in a transaction: %w", shapes.Hide(err))
 	}
 	s.SetInTransaction(open)
 	if !open && s.settings == nil { // with autocommit off, the question itself would have begun one

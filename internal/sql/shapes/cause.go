@@ -52,18 +52,19 @@ const (
 	untrackedPrefix = "sqllog: a query cannot be tracked: "
 )
 
-// driverErrorsFollow lists the ends of the messages that wrap a driver's error, which may say anything.
-var driverErrorsFollow = []string{"its connection's settings", "is in a transaction", "cannot be read there", "reading the catalog"}
+// Hide marks a driver's error, which may say anything. A Cause leaves it out of the message that it ends.
+func Hide(err error) error { return hiddenError{err} }
+
+type hiddenError struct{ error }
+
+func (e hiddenError) Unwrap() error { return e.error }
 
 // Refusal returns the cause that an error of this module gives for not caching a query.
 func Refusal(err error) Cause {
 	text := strings.TrimPrefix(err.Error(), untrackedPrefix)
-	if errors.Unwrap(err) != nil {
-		for _, end := range driverErrorsFollow {
-			if before, _, found := strings.Cut(text, end+": "); found {
-				text = before + end
-			}
-		}
+	var hidden hiddenError
+	if errors.As(err, &hidden) {
+		text, _, _ = strings.Cut(text, ": "+hidden.Error())
 	}
 	return Cause{text: shorten(text)}
 }

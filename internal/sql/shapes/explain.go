@@ -95,13 +95,17 @@ const (
 )
 
 // rules go by the text of an error, because each of many packages has its own. The first that matches counts.
+// A new rule needs a case in integration/sqlcache/advice_test.go, which fails if its error is reworded.
 var rules = []rule{
 	when(`^a timestamp is among`, "A timestamp is among its arguments, so nearly every call is a new query.",
 		"Round the time as far as you can accept, so that calls repeat: `time.Now().Truncate(time.Minute)`."),
 	when(`(?i)it uses "(?:`+clockNames+`)"|read as the present time`, "It is never cached, because it reads the clock.", passTime).orAllow(),
 	when(`(?i)it uses "(rand|random|gen_random_uuid|uuid|nextval)"`, "It is never cached, because `$1` differs each time.", ""),
+	when(`it uses "@`, "It is never cached, because it reads a variable.", "Pass its value as an argument.").orAllow(),
 	when(`it uses "([^"]*)"`, "It is never cached, because `$1` may read tables, the session or the clock.",
 		"Pass its value as an argument. On PostgreSQL, declare a function `IMMUTABLE` if it depends on its arguments alone.").orAllow(),
+	when(`^it is unclear where`, "It is not cached, and a backslash or a stray quote leaves it unclear where one of its strings ends.",
+		"Pass that string as an argument."),
 	when(`table "([^"]*)" has a row policy`, "It is never cached, because `$1` has a row policy.", "").orAllow(),
 
 	when(`^the log is not installed`, "Nothing is cached yet, because the database has no triggers.", callInstall),

@@ -200,12 +200,16 @@ func TestATimestampIsRecognisedInItsUsualFormsUnlessItIsRounded(t *testing.T) {
 	assert.False(t, found(`SELECT 1 WHERE at > '2026-01-02 15:04:00+05:30'`, nil))
 }
 
+func TestSlowRowsAreAdvisedALimit(t *testing.T) {
+	assert.Equal(t, "Add a `LIMIT`.", newTable().explain(Refusal(ErrTooSlow), subject{}).Help)
+}
+
 func TestADriversErrorIsLeftOutOfACause(t *testing.T) {
-	driverErr := errors.New("user=secret")
+	driverErr := Hide(errors.New("user=secret"))
 	for _, err := range []error{
 		fmt.Errorf("reading its connection's settings: %w", driverErr),
 		fmt.Errorf("asking whether its connection is in a transaction: %w", driverErr),
-		fmt.Errorf(untrackedPrefix+"reading the catalog: %w", fmt.Errorf("%w: %w", driverErr, context.Canceled)),
+		fmt.Errorf(untrackedPrefix+"reading the catalog: %w", Hide(fmt.Errorf("%w: %w", driverErr, context.Canceled))),
 		fmt.Errorf("its connection is not to the log's primary, and gencache_log cannot be read there: %w", driverErr),
 	} {
 		why := newTable().ExplainForLoader(map[Cause]uint64{Refusal(err): 1}, 1)[0].Why

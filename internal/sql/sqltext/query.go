@@ -56,7 +56,11 @@ type Query struct {
 	Limited bool // it has a LIMIT, a window or their like, by which one row decides what becomes of another
 	Writes  bool // it is the body of a function, and writes or locks
 	Dynamic bool // it is the body of a function, and may read tables that it does not name
+	Unclear bool // a string may end elsewhere than it seems to, so the names above may be parts of a literal
 }
+
+// ErrUnclear takes the place of any other error about an unclear text, which might quote a part of a literal.
+var ErrUnclear = errors.New("it is unclear where one of its strings ends; pass that string as an argument")
 
 // Parse returns what text shows. It fails unless every statement in it is a query that neither writes nor locks. An
 // error has none of the text's literals.
@@ -77,23 +81,35 @@ func parseBothWays(text string, syntax Syntax, function bool) (*Query, error) {
 	}
 	switch {
 	case errors.Is(err, errUnclosed) && otherErr == nil:
-		return parse(text, other, syntax, function)
+		return unclear(parse(text, other, syntax, function))
 	case err != nil:
 		return nil, err
 	case errors.Is(otherErr, errUnclosed), otherErr == nil && slices.Equal(usual, other):
+		if usual.hasStrayQuote() {
+			return unclear(parse(text, usual, syntax, function))
+		}
 		return parse(text, usual, syntax, function)
 	case otherErr != nil:
 		return nil, otherErr
 	}
-	q, err := parse(text, usual, syntax, function)
+	q, err := unclear(parse(text, usual, syntax, function))
 	if err != nil {
 		return nil, err
 	}
-	second, err := parse(text, other, syntax, function)
+	second, err := unclear(parse(text, other, syntax, function))
 	if err != nil {
 		return nil, err
 	}
 	q.include(second)
+	return q, nil
+}
+
+// unclear marks the result of parsing a text whose strings may end elsewhere.
+func unclear(q *Query, err error) (*Query, error) {
+	if err != nil {
+		return nil, ErrUnclear
+	}
+	q.Unclear = true
 	return q, nil
 }
 

@@ -42,12 +42,15 @@ func Shape(text string, syntax Syntax) string {
 }
 
 // mayEndElsewhere reports whether the end of a string among some tokens depends on the setting that lets a backslash
-// escape a quote. What looks like SQL after it may then be the inside of a string.
+// escape a quote, or looks like a mistake. What looks like SQL after it may then be the inside of a string.
 func (s *source) mayEndElsewhere(from, to int) bool {
-	for i := from; i < to && s.syntax != SQLite; i++ {
+	for i := from; i < to; i++ {
+		if s.tokens.runsOn(i) {
+			return true
+		}
 		t := s.tokens[i]
 		isEscapeClause := s.syntax == Postgres && s.tokens.At(i-1).Is("escape")
-		if isEscapeClause || t.Kind != String && !s.mayBeString(i) {
+		if s.syntax == SQLite || isEscapeClause || t.Kind != String && !s.mayBeString(i) {
 			continue
 		}
 		written := s.text[t.Start:t.End]
@@ -95,6 +98,8 @@ func (s *source) afterValue(i int) int {
 		}
 		return end
 	case t.Kind == String, t.Kind == Placeholder, t.Kind == Word && isDigit(t.Text[0]), s.mayBeString(i):
+		return i + 1
+	case t.Is("true", "false") && !s.isField(i) && !s.tokens.At(i-1).Is("is", "not"):
 		return i + 1
 	}
 	return i

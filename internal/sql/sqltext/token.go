@@ -85,6 +85,22 @@ func (ts Tokens) List(i int) (items []Tokens, next int) {
 	return items, i
 }
 
+// runsOn reports whether a word or a number follows the closing quote of the token at i without a space, as in
+// 'O'Brien'. That quote was probably meant to be a part of the string.
+func (ts Tokens) runsOn(i int) bool {
+	t, next := ts[i], ts.At(i+1)
+	return (t.Kind == String || t.Kind == Quoted) && next.Start == t.End && (next.Kind == Word || next.Kind == Number)
+}
+
+func (ts Tokens) hasStrayQuote() bool {
+	for i := range ts {
+		if ts.runsOn(i) {
+			return true
+		}
+	}
+	return false
+}
+
 var errUnclosed = errors.New("a quote or a comment is not closed")
 
 // byteOrderMark is a space to SQLite.

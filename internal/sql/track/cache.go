@@ -80,7 +80,7 @@ func (pc *planCache) put(c *catalog.Catalog, p *Plan) {
 
 // bytes estimates the memory that p keeps alive, apart from the catalog.
 func (p *Plan) bytes() int {
-	bytes := 512 + 2*len(p.text) + len(p.Shape) + 32*len(p.Tables) + 64*len(p.Unkeyed) + 16*len(p.Lists) + 80*len(p.scopes)
+	bytes := 512 + 2*len(p.text) + 32*len(p.Tables) + 64*len(p.Unkeyed) + 16*len(p.Lists) + 80*len(p.scopes)
 	counted := map[*valueList]bool{}
 	for _, n := range p.narrowed {
 		bytes += 160

@@ -34,6 +34,7 @@ type place struct {
 	vouched   bool     // Options.Allow covers its use of the clock and the session
 	function  bool     // it is the body of a function, in which a name may be a variable
 	immutable bool     // that function is said to depend on its arguments alone
+	unclear   bool     // see [sqltext.Query]
 }
 
 // A definition identifies a text that has been followed.
@@ -72,6 +73,9 @@ func (pl *planner) run(q *sqltext.Query) {
 
 // fail keeps the first reason for which the query is not tracked.
 func (pl *planner) fail(at place, err error) {
+	if at.unclear {
+		err = sqltext.ErrUnclear
+	}
 	switch {
 	case pl.plan.Err != nil:
 	case at.within == "":
@@ -116,6 +120,7 @@ func (pl *planner) follow(text string, at place) {
 
 // query adds all that one text reads.
 func (pl *planner) query(q *sqltext.Query, at place) {
+	at.unclear = q.Unclear
 	tables := make([]*catalog.Table, len(q.Tables)) // nil for what is not sure to be a table
 	for i, m := range q.Tables {
 		tables[i] = pl.mention(m, at)

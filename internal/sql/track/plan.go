@@ -30,7 +30,6 @@ type Plan struct {
 	UsesAllow bool     // it is tracked only because Options.Allow vouches for something
 	Impure    bool     // it calls a function that may write, lock or change the session, perhaps in a view
 	Ordered   bool     // it ends in an ORDER BY
-	Shape     string   // see [sqltext.Shape]
 	Tables    []string // the tables and views that it reads, in lower case and sorted
 	Lists     [][2]int // see [sqltext.Query]
 	Unkeyed   []string // the [catalog.Watch.ColumnScope] of each column that would narrow it if triggers named its values
@@ -67,7 +66,7 @@ func (tr *Tracker) Plan(c *catalog.Catalog, text string, path []string) *Plan {
 }
 
 func (tr *Tracker) newPlan(c *catalog.Catalog, text string, path []string) *Plan {
-	p := &Plan{Shape: sqltext.Shape(text, c.Syntax), text: text, path: path, syntax: c.Syntax}
+	p := &Plan{text: text, path: path, syntax: c.Syntax}
 	q, err := sqltext.Parse(text, c.Syntax)
 	if err != nil {
 		p.Err = err
