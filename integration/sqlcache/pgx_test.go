@@ -17,8 +17,8 @@ import (
 
 var _ sqlcpgx.DBTX = (*pgxcache.Pool)(nil)
 
-// startPgx opens a native pool of one connection, and installs.
-func (a *app) startPgx(o sqlcache.Options, configure ...func(*pgxpool.Config)) *pgxcache.Pool {
+// openPgx opens a native pool of one connection.
+func (a *app) openPgx(o sqlcache.Options, configure ...func(*pgxpool.Config)) *pgxcache.Pool {
 	config, err := pgxpool.ParseConfig(a.dsn)
 	require.NoError(a.t, err)
 	config.MaxConns = 1
@@ -28,6 +28,12 @@ func (a *app) startPgx(o sqlcache.Options, configure ...func(*pgxpool.Config)) *
 	pool, err := pgxcache.NewWithConfig(a.t.Context(), config, a.options(o))
 	require.NoError(a.t, err)
 	a.t.Cleanup(pool.Close)
+	return pool
+}
+
+// startPgx opens a native pool of one connection, and installs.
+func (a *app) startPgx(o sqlcache.Options, configure ...func(*pgxpool.Config)) *pgxcache.Pool {
+	pool := a.openPgx(o, configure...)
 	require.NoError(a.t, pool.Install(a.t.Context()))
 	return pool
 }
