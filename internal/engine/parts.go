@@ -39,8 +39,8 @@ func (c *core) propagate(r *request, k *key.Key, d deps.Deps) {
 		own = r.collector
 		c.giveTo(own, r, k, d)
 	}
-	fromQuery := d.Scopes.Tracked() || d.Restriction != nil && d.Restriction.Reason == event.Untracked
-	if w := c.store.rules.Writers; w != nil && fromQuery {
+	// A look at the stack takes many times as long as a hit that waits for no check, so other stores go without it.
+	if w := c.store.rules.Writers; w != nil && (d.Constrains() || c.changesByWrites(k)) {
 		for _, collector := range w.LostLoaders(own) {
 			c.giveTo(collector, r, k, d)
 		}

@@ -388,6 +388,59 @@ func TestALostContextIsTrackedAndNamedInOneWarning(t *testing.T) {
 	}
 }
 
+func TestAFetchWithoutItsLoadersContextPassesOnAllThatOutdatesItsValue(t *testing.T) {
+	versioned := gencache.RecordKey("post", 1).Version(1)
+	for name, part := range map[string]struct {
+		key     gencache.Key
+		declare func(context.Context)
+		outdate func(*tracker)
+	}{
+		"a scope": {
+			key:     versioned,
+			declare: func(ctx context.Context) { gencache.DependOn(ctx, "prices") },
+			outdate: func(p *tracker) { require.NoError(p, p.store.Touch(p.Context(), "prices")) },
+		},
+		"a deadline": {
+			key:     versioned,
+			declare: func(ctx context.Context) { gencache.ExpireAt(ctx, time.Now().Add(time.Minute)) },
+			outdate: func(*tracker) { time.Sleep(2 * time.Minute) },
+		},
+		"a Delete": {
+			key:     keyQ,
+			declare: func(context.Context) {},
+			outdate: func(p *tracker) { require.NoError(p, p.cache.Delete(p.Context(), keyQ)) },
+		},
+	} {
+		for _, partIsCached := range []bool{false, true} {
+			onTracker(t, fakedb.Options{}, func(p *tracker) {
+				source := "old"
+				fetchPart := func(context.Context) (string, error) {
+					return p.cache.Fetch(context.Background(), part.key, func(ctx context.Context) (string, error) {
+						part.declare(ctx)
+						return source, nil
+					})
+				}
+				fetchWhole := func() string {
+					whole, err := p.cache.Fetch(p.Context(), keyP, fetchPart)
+					require.NoError(p, err)
+					return whole
+				}
+				if partIsCached {
+					_, err := fetchPart(p.Context())
+					require.NoError(p, err)
+				}
+				fetchWhole()
+				_, found := p.cache.Get(p.Context(), keyP)
+				require.True(p, found, name)
+
+				source = "new"
+				part.outdate(p)
+				assert.Equal(p, "new", fetchWhole(), "%s; the part was cached: %v", name, partIsCached)
+			})
+		}
+	}
+}
+
 func TestAQueryWithTheContextOfAnOuterLoaderCountsForTheInnerOne(t *testing.T) {
 	onTracker(t, fakedb.Options{}, func(p *tracker) {
 		_, err := p.cache.Fetch(p.Context(), keyP, func(outer context.Context) (string, error) {

@@ -16,9 +16,9 @@ import (
 	"github.com/gencache/gencache/internal/validity/deps"
 )
 
-// A loader that queries without its context would give a value that no touch outdates. Go has no storage that belongs to
-// a goroutine, but its stack shows whether it is inside a loader. It does not show which, so the query counts for all
-// that are running.
+// A loader that queries or fetches without its context would give a value that no touch outdates. Go has no storage that
+// belongs to a goroutine, but its stack shows whether it is inside a loader. It does not show which, so the read counts
+// for all that are running.
 
 // loaders is the user's loaders that are running now.
 type loaders struct {
