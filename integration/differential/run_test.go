@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -88,6 +87,8 @@ func (r *run) play(steps int) {
 			r.race()
 		case step%25 == 20 && r.subject.knowsConnections():
 			r.session()
+		case step%50 == 27:
+			r.overlap()
 		case step%100 == 52:
 			r.execAll(r.anyPool(), r.script("bulk"))
 		default:
@@ -170,93 +171,6 @@ func (r *run) forgetPreparedStatements() {
 	}
 }
 
-// transaction compares answers inside and outside a transaction, after each of its statements.
-func (r *run) transaction() {
-	options := &sql.TxOptions{}
-	if r.engine != databases.SQLite {
-		options.Isolation = []sql.IsolationLevel{sql.LevelDefault, sql.LevelReadCommitted, sql.LevelRepeatableRead}[r.IntN(3)]
-	}
-	tx, err := r.subject.pool().BeginTx(r.t.Context(), options)
-	require.NoError(r.t, err)
-	defer func() { _ = tx.Rollback() }() // for when the run fails
-	r.note("BEGIN; -- isolation: %v", options.Isolation)
-
-	// After an error PostgreSQL refuses everything, so queries that fail stay outside.
-	valid := slices.DeleteFunc(slices.Clone(r.queries), func(q *query) bool { return q.last == nil })
-	compare := func() {
-		for _, q := range valid {
-			r.compareQuery(tx, tx, q)
-			r.compareQuery(r.subject.pool(), r.outside, q)
-		}
-	}
-	if r.subject.knowsConnections() && r.IntN(2) == 0 {
-		compare()
-		r.exec(r.outside, r.statement(`{update}`))
-		compare()
-	}
-	for _, s := range r.script("transaction") {
-		if !r.exec(tx, s) {
-			break
-		}
-		compare()
-	}
-	if r.IntN(3) == 0 {
-		r.note("ROLLBACK; -- %v", tx.Rollback())
-	} else {
-		r.note("COMMIT; -- %v", tx.Commit())
-	}
-}
-
-// session compares answers on a connection with a state of its own, and beside it.
-func (r *run) session() {
-	conn, err := r.subject.pool().Conn(r.t.Context())
-	require.NoError(r.t, err)
-	defer conn.Close()
-	for _, s := range r.script("session") {
-		r.exec(conn, s)
-		for _, q := range r.queries {
-			r.compareQuery(conn, conn, q)
-			r.compareQuery(r.subject.pool(), r.outside, q)
-		}
-	}
-}
-
-// race lets loads overlap writes. What they leave in the cache is compared afterwards. It is the one part of a run
-// that its seed does not decide.
-func (r *run) race() {
-	ctx := r.t.Context()
-	var writers, readers sync.WaitGroup
-	for _, pool := range []*sql.DB{r.outside, r.subject.pool()} {
-		var writes []statement
-		for range 4 {
-			s := r.statement(`{update}`)
-			writes = append(writes, s)
-			r.note("%v -- concurrently", s)
-		}
-		writers.Go(func() {
-			for _, s := range writes {
-				_, _ = pool.ExecContext(ctx, s.text, s.args...) // a write that fails changes no answer
-			}
-		})
-	}
-	written := make(chan struct{})
-	for _, offset := range []int{0, liveQueries / 2} {
-		readers.Go(func() {
-			for i := offset; ; i++ {
-				select {
-				case <-written:
-					return
-				default:
-					_, _, _ = r.subject.cached(ctx, r.subject.pool(), r.queries[i%liveQueries]) // no one answer is right yet
-				}
-			}
-		})
-	}
-	writers.Wait()
-	close(written)
-	readers.Wait()
-}
-
 // byTrigger matches the errors that show a trigger to be what failed. The schemas have none of their own.
 var byTrigger = regexp.MustCompile(`(?i)gencache_(?:[0-9a-f]{12}_|log|outbox)|trigger|'(OLD|NEW)'|"(OLD|NEW)"|\b(OLD|NEW)\.`)
 
@@ -285,7 +199,7 @@ func (r *run) execAll(on querier, script []statement) {
 func (r *run) nameOf(on querier) string {
 	switch on.(type) {
 	case *sql.Tx:
-		return "in the transaction"
+		return fmt.Sprintf("in transaction %p", on)
 	case *sql.Conn:
 		return "on the connection"
 	}

@@ -46,6 +46,9 @@ var writeRules = grammar{
 		`{update}; {write}`,
 		`SAVEPOINT early; {write}; ROLLBACK TO SAVEPOINT early`,
 		`{update}; SAVEPOINT late; {update}; ROLLBACK TO SAVEPOINT late`,
+		`SAVEPOINT kept; {update}; RELEASE SAVEPOINT kept`,
+		`SAVEPOINT early; SAVEPOINT late; {update}; RELEASE SAVEPOINT late; ROLLBACK TO SAVEPOINT early`,
+		`SAVEPOINT twice; {update}; SAVEPOINT twice; ROLLBACK TO SAVEPOINT twice`,
 	},
 
 	// One statement changes more rows than a trigger names one by one. The extra rows are gone before anything is compared.
@@ -64,18 +67,28 @@ var writeRules = grammar{
 	},
 }
 
-// sessionRules are pairs of statements. The first gives a connection a state that changes its answers, and the second
-// takes it away.
+// sessionRules give a connection a state that changes its answers, and then take it away.
 var sessionRules = grammar{
 	"session": {
 		`[pg sqlite] CREATE TEMPORARY TABLE {A} AS SELECT * FROM {A} WHERE id < 2; DROP TABLE {temporary}.{A}`,
 		`[mysql mariadb] CREATE TEMPORARY TABLE t2 AS SELECT * FROM t1; DROP TEMPORARY TABLE t2`,
 		`[pg] SET search_path = pg_catalog; RESET search_path`,
 		`[pg] SELECT set_config('search_path', '', false); SET search_path TO DEFAULT`,
+		`[pg] SET TIME ZONE 'Asia/Tokyo'; RESET TIME ZONE`,
+		`[pg] BEGIN; SET LOCAL TIME ZONE 'Asia/Tokyo'; COMMIT`,
+		`[pg] BEGIN; SET TIME ZONE 'Asia/Tokyo'; ROLLBACK`,
+		`[pg] SET ROLE pg_database_owner; RESET ROLE`,
+		`[mysql mariadb] SET time_zone = '+09:00'; SET time_zone = DEFAULT`,
 		`[mysql mariadb] SET sql_mode = 'PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES,HIGH_NOT_PRECEDENCE'; SET sql_mode = DEFAULT`,
 		`[mysql mariadb] SET sql_select_limit = 0; SET sql_select_limit = DEFAULT`,
 		`[mysql mariadb] SET character_set_results = latin1; SET character_set_results = utf8mb4`,
 		`[sqlite] CREATE TEMP VIEW seen AS SELECT id, x, v FROM t2; DROP VIEW temp.seen`,
 	},
 	"temporary": {`[pg] pg_temp`, `[sqlite] temp`},
+	// The answer depends on the session's time zone, where there is one.
+	"localTime": {
+		`[pg] SELECT id, date_part('hour', to_timestamp(v)) FROM {A}`,
+		`[mysql mariadb] SELECT id, hour(from_unixtime(v)) FROM {A}`,
+		`[sqlite] SELECT id, v FROM {A}`,
+	},
 }
