@@ -2,7 +2,7 @@
 // into a touch, whoever made it, and a query that a loader runs depends on the rows and columns that its text shows it
 // can read. The application calls no Touch, and needs no other server.
 //
-// It works on PostgreSQL 14, MySQL 8, MariaDB 10.6 and SQLite 3.38, and on later versions.
+// It works on PostgreSQL 14.12, MySQL 8, MariaDB 10.6 and SQLite 3.38, and on later versions.
 //
 //  1. [New] describes the tables to watch, and [Log.Install] creates the triggers.
 //  2. The Log goes into [gencache.Config].
