@@ -485,3 +485,21 @@ func TestASingleWritersLogWaitsForOpenTransactionsAndItsCallersDoNot(t *testing.
 		assert.EqualValues(p, 2, p.log.Appends.Load(), "it waits for MaxLag at most")
 	})
 }
+
+func TestAStatementThatCloseInterruptsIsNoOutage(t *testing.T) {
+	for _, name := range []string{"check", "comparison", "numbering"} {
+		t.Run(name, func(t *testing.T) {
+			onTracker(t, fakedb.Options{}, func(p *tracker) {
+				calls := map[string]*atomic.Int64{"check": &p.log.Checks, "comparison": &p.log.Comparisons, "numbering": &p.log.Numberings}[name]
+				p.delay.Store(int64(10 * time.Millisecond))
+				p.update(titleColumn)
+				before := calls.Load()
+				go func() { _ = p.store.Sync(p.Context()) }()
+				require.Eventually(p, func() bool { return calls.Load() > before }, time.Minute, time.Millisecond)
+				require.NoError(p, p.store.Close())
+				assert.Empty(p, p.logged.String())
+				assert.Zero(p, p.store.Stats().LogErrors)
+			})
+		})
+	}
+}

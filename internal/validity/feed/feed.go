@@ -174,8 +174,13 @@ func (f *Feed) Stats() (lag time.Duration, failures uint64, unsent int) {
 	return time.Duration(f.Clock.Now() - max(f.CaughtUpAt(), 0)), f.errors.Load(), f.outbox.len()
 }
 
+// report notes the outcome of a call to the log. One that Close has interrupted fails with whatever error its driver
+// chooses, which says nothing about the log.
 func (f *Feed) report(m *outage.Monitor, err error) {
-	if err != nil && !errors.Is(err, task.ErrClosed) {
+	if err != nil {
+		if f.Group.Context().Err() != nil {
+			return
+		}
 		f.errors.Add(1)
 	}
 	m.Report(err)
