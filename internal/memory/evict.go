@@ -157,12 +157,15 @@ func (m *Memory) enforceBudget() {
 }
 
 // evict lets go of a current node that is in no region any more.
-func (m *Memory) evict(n *Node) {
+func (m *Memory) evict(n *Node) { m.drop(n, true) }
+
+// drop is evict for a node that may leave while there is room. That is an eviction only if it makes room.
+func (m *Memory) drop(n *Node, makesRoom bool) {
 	m.update(n)
 	m.history.keep(n, m.score(n))
 	m.age()
 	m.current.remove(n)
-	m.hooks.OnExit(n, true)
+	m.hooks.OnExit(n, makesRoom)
 }
 
 // dropSuperseded lets go of the oldest superseded node. That is an eviction only if it makes room.

@@ -50,6 +50,32 @@ func TestObsoleteNodesGoBeforeLiveOnes(t *testing.T) {
 	}
 }
 
+func TestObsoleteNodesThatGoWhileThereIsRoomAreNoEvictions(t *testing.T) {
+	var exits, evictions int
+	m := New(100*room*cost, Hooks{
+		OnExit: func(_ *Node, evicted bool) {
+			if exits++; evicted {
+				evictions++
+			}
+		},
+		Obsolete: each(func(*Node) bool { return true }),
+	})
+	defer m.Close()
+	// Large nodes and then small ones, all of them read, so that the tables are replaced and the sweep has to run.
+	for id := range 20 * room {
+		n := &Node{Hash: hashOf(id), Cost: cost / 8}
+		if id < room {
+			n.Cost = 40 * cost
+		}
+		m.Put(n)
+		n.Hit()
+		n.Hit()
+		m.background.Wait()
+	}
+	assert.NotZero(t, exits)
+	assert.Zero(t, evictions)
+}
+
 func TestTheWorkOfAWriteDoesNotGrowWithTheMemory(t *testing.T) {
 	const count, small = 100_000, 256
 	r, dead := openWith(t, count*small), false

@@ -26,7 +26,7 @@ const Overhead = 128
 
 // Hooks connect a Memory to the entries around its nodes. They run under its lock, and may call only Charge.
 type Hooks struct {
-	// OnExit is told of each node that leaves before Close. Evicted is false if the node was replaced or removed.
+	// OnExit is told of each node that leaves before Close. Evicted is true only if it left to make room.
 	OnExit func(n *Node, evicted bool)
 	// Obsolete is given at most 64 current nodes, and sets bit i if nodes[i] can never be served again. Such nodes are
 	// evicted first.

@@ -56,8 +56,9 @@ func (m *Memory) sweep(size int) {
 func (m *Memory) visit(n *Node, obsolete bool) {
 	if obsolete {
 		m.sinceObsolete = 0
+		makesRoom := m.full() // a change of tables also sweeps
 		m.detach(n)
-		m.evict(n)
+		m.drop(n, makesRoom)
 		return
 	}
 	m.sinceObsolete = min(m.sinceObsolete+1, obsoleteGap)
