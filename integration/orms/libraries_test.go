@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	entsql "entgo.io/ent/dialect/sql"
@@ -192,7 +193,14 @@ func openEnt(db *sql.DB, c client) (library, error) {
 	return entLibrary{entdb.NewClient(entdb.Driver(entsql.OpenDB(dialectNames[c.Dialect()], db)))}, nil
 }
 
-func (l entLibrary) migrate() error { return l.client.Schema.Create(context.Background()) }
+// entMigration guards ent's description of the tables, which is global, and which a migration writes to.
+var entMigration sync.Mutex
+
+func (l entLibrary) migrate() error {
+	entMigration.Lock()
+	defer entMigration.Unlock()
+	return l.client.Schema.Create(context.Background())
+}
 
 func (l entLibrary) add(p Post) error {
 	return l.client.Post.Create().SetAuthorID(p.AuthorID).SetTitle(p.Title).SetCreatedAt(p.CreatedAt).Exec(context.Background())
