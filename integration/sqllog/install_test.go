@@ -1,10 +1,14 @@
 package sqllog_test
 
 import (
+	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -42,6 +46,33 @@ func TestManyProcessesInstallAtOnce(t *testing.T) {
 		log := newLog(t, d, watch(users, sqllog.Table{Name: "entries", By: []string{"id", "user_id", "title"}}))
 		require.NoError(t, log.Check(t.Context()))
 	}, databases.All...)
+}
+
+// beforeTriggers is a tracer that calls a function before each statement that creates a table's triggers.
+type beforeTriggers func()
+
+func (f beforeTriggers) TraceQueryStart(ctx context.Context, _ *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
+	if strings.Contains(query.SQL, "gencache_layout(") {
+		f()
+	}
+	return ctx
+}
+
+func (beforeTriggers) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+
+// On PostgreSQL a step is planned before it has the lock.
+func TestInstallKeepsTheKeysThatAnotherBuildAddsMeanwhile(t *testing.T) {
+	d := newPostgres(t)
+	createReader(t, d)
+	config, err := pgx.ParseConfig(d.DSN)
+	require.NoError(t, err)
+	config.Tracer = beforeTriggers(sync.OnceFunc(func() { installOnPostgres(t, d.DB, watch(entries)) }))
+	db := stdlib.OpenDB(*config)
+	defer db.Close()
+	installOnPostgres(t, db, watch(sqllog.Table{Name: "entries", By: []string{"title"}}))
+
+	both := newLog(t, d, watch(sqllog.Table{Name: "entries", By: []string{"id", "user_id", "title"}}))
+	require.NoError(t, both.Check(t.Context()))
 }
 
 func TestInstallChangesNothingWhenNothingDiffers(t *testing.T) {

@@ -29,6 +29,9 @@ type Dialect interface {
 	// CreateTriggers returns the statements that complete one watch's set of triggers. The missing ones are some or all
 	// of the wanted ones, in their order. [Statements] is the plain way.
 	CreateTriggers(wanted, missing []catalog.Trigger) []string
+	// RequireUnchanged returns statements that fail as [sqlrun.Busy] if the watch's triggers have been replaced since
+	// they were read. It returns none if Exclusive rules that out.
+	RequireUnchanged(w *catalog.Watch) []string
 	// TouchSchema returns a statement that touches [catalog.SchemaScope] when its transaction commits.
 	TouchSchema(c *catalog.Catalog) string
 	// SchemasWithTriggers returns the schemas that Uninstall has to read in order to find every build's triggers.

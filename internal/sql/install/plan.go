@@ -49,8 +49,9 @@ func (in *Installer) planInstall(c *catalog.Catalog, denied map[string]error, pr
 			keep[t.Key()] = true
 		}
 		if missing := w.Missing(wanted); len(missing) > 0 && denied[s.doing] == nil {
+			s.statements = append(in.dialect.RequireUnchanged(w), in.dialect.CreateTriggers(wanted, missing)...)
 			// New triggers may give a mask another meaning, and running processes have to learn of them.
-			s.statements = append(in.dialect.CreateTriggers(wanted, missing), in.dialect.TouchSchema(c))
+			s.statements = append(s.statements, in.dialect.TouchSchema(c))
 			steps = append(steps, s)
 		}
 	}

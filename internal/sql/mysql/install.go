@@ -125,6 +125,9 @@ func (Dialect) CreateTriggers(_, missing []catalog.Trigger) []string {
 	return install.Statements(missing)
 }
 
+// RequireUnchanged returns no statement, because the plan is made under the lock.
+func (Dialect) RequireUnchanged(*catalog.Watch) []string { return nil }
+
 // CheckInstall implements [install.Dialect].
 func (Dialect) CheckInstall(ctx context.Context, q sqlrun.Querier, _ *catalog.Catalog) error {
 	var logsStatements bool

@@ -162,6 +162,31 @@ func (Dialect) CreateTriggers(_, missing []catalog.Trigger) []string {
 	return install.Statements(missing)
 }
 
+// requireFunction raises the error of a lock that was not to be had, so that the installer plans again.
+const requireFunction = `
+BEGIN
+	IF (SELECT coalesce(max(prosrc), '') FROM pg_proc WHERE proname = {name} AND pronamespace = to_regnamespace({home})) <> {body} THEN
+		RAISE lock_not_available USING MESSAGE = {message};
+	END IF;
+END
+`
+
+// RequireUnchanged implements [install.Dialect]. A step is planned before it has the lock, and would otherwise drop the
+// keys that another build has added since. The triggers' function names those keys.
+func (Dialect) RequireUnchanged(w *catalog.Watch) []string {
+	var body string
+	for _, t := range w.Triggers {
+		if t.Name == w.Name() {
+			body = t.Body
+		}
+	}
+	return []string{do(sqlrun.Fill(requireFunction,
+		"name", literal(w.Name()),
+		"home", literal(quote(w.Home)),
+		"body", literal(body),
+		"message", literal(sqlrun.ErrInstalling.Error())))}
+}
+
 // TouchSchema implements [install.Dialect].
 func (Dialect) TouchSchema(c *catalog.Catalog) string {
 	return `INSERT INTO ` + quote(c.LogSchema) + `.gencache_changes (record) VALUES ('` + journal.ScopeRecord(catalog.SchemaScope) + `')`

@@ -32,7 +32,7 @@ func (Dialect) Traits() catalog.Traits {
 // Classify implements [sqlrun.Classifier].
 func (Dialect) Classify(err error) sqlrun.Cause {
 	switch {
-	case sqlrun.Mentions(err, "55P03", "lock timeout", "40P01", "deadlock detected"):
+	case sqlrun.Mentions(err, "55P03", "lock timeout", "40P01", "deadlock detected", sqlrun.ErrInstalling.Error()):
 		return sqlrun.Busy
 	case sqlrun.Mentions(err, "42501", "permission denied", "must be owner"):
 		return sqlrun.Denied

@@ -85,6 +85,9 @@ func (Dialect) CreateTriggers(wanted, _ []catalog.Trigger) []string {
 	return append(drops, creates...)
 }
 
+// RequireUnchanged returns no statement, because the plan is made under the lock.
+func (Dialect) RequireUnchanged(*catalog.Watch) []string { return nil }
+
 // TouchSchema implements [install.Dialect].
 func (Dialect) TouchSchema(*catalog.Catalog) string {
 	return `INSERT INTO gencache_log (scope) VALUES (x'` + hex.EncodeToString([]byte(catalog.SchemaScope)) + `')`
