@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,25 +27,25 @@ func startVerifying(t *testing.T, d *databases.Database, tables ...sqllog.Table)
 
 func (p *process) counts() gencache.CacheStats { return p.store.Stats().Caches["queries"] }
 
-// whileWriting runs read on several goroutines until done, while another connection repeats the statements.
+// whileWriting runs read on several goroutines until done. After every few reads, one of them runs the next statement on
+// another pool. So the table is as busy for the readers on a slow machine as on a fast one.
 func (p *process) whileWriting(statements []string, read func(user int), done func() bool) {
+	const readsPerWrite = 16
 	db := p.d.Open(p.t)
 	deadline := time.Now().Add(4 * patience)
+	var reads atomic.Int64
 	var all sync.WaitGroup
-	repeat := func(step func(i int)) {
+	for range 3 {
 		all.Go(func() {
-			for i := 0; !done() && time.Now().Before(deadline) && !p.t.Failed(); i++ {
-				step(i)
+			for !done() && time.Now().Before(deadline) && !p.t.Failed() {
+				n := int(reads.Add(1))
+				if n%readsPerWrite == 0 {
+					_, err := db.Exec(statements[n/readsPerWrite%len(statements)])
+					assert.NoError(p.t, err)
+				}
+				read(1 + n%2)
 			}
 		})
-	}
-	repeat(func(i int) {
-		_, err := db.Exec(statements[i%len(statements)])
-		assert.NoError(p.t, err)
-		time.Sleep(5 * time.Millisecond)
-	})
-	for range 3 {
-		repeat(func(i int) { read(1 + i%2) })
 	}
 	all.Wait()
 	require.True(p.t, done(), "%+v", p.counts())
@@ -89,6 +90,24 @@ func TestVerificationFindsAKeyWithoutItsUserOnABusyTableAndHarmsNoOtherValue(t *
 		p.sync()
 		assert.True(t, isCached())
 	})
+}
+
+func TestAChangeThatFiresNoTriggerDuringTheReloadIsNoMismatch(t *testing.T) {
+	each(t, func(t *testing.T, d *databases.Database) {
+		p := startVerifying(t, d, users, entries)
+		outside := d.Open(t)
+		count := p.query(`SELECT count(*) FROM entries`)
+		require.Eventually(t, func() bool { return count.fetch().value == "3" && p.counts().Verified > 0 }, patience, time.Millisecond)
+
+		value, err := p.cache.Fetch(t.Context(), count.key, func(ctx context.Context) (string, error) {
+			_, err := outside.Exec(`TRUNCATE TABLE entries`)
+			assert.NoError(t, err)
+			return p.rowsOf(ctx, p.app, `SELECT count(*) FROM entries`)
+		})
+		require.NoError(t, err)
+		assert.Equal(t, "0", value)
+		assert.Zero(t, p.counts().Mismatches)
+	}, mariaDB, mySQL)
 }
 
 func TestAnotherOrderOfRowsIsAMismatchOnlyWithOrderBy(t *testing.T) {

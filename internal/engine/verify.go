@@ -81,8 +81,9 @@ func (b *Batch[V]) chooseHitsToVerify(items []*Item[V]) {
 // A difference is a verified hit whose loader gave something else.
 type difference[V any] struct {
 	*Item[V]
-	was  *outcome[V]
-	path string
+	was       *outcome[V]
+	path      string
+	innermost bool // none of its parts differed
 }
 
 // verifyAll compares with their hits those of a load's items that are being verified. An item keeps the loaded value
@@ -109,7 +110,8 @@ func (b *Batch[V]) verifyAll(items []*Item[V]) {
 			// that only a TTL keeps fresh and that has been loaded again since.
 			it.Differed = true
 		default:
-			differences = append(differences, difference[V]{it, cached, path})
+			differences = append(differences, difference[V]{it, cached, path, !it.Differed})
+			it.Differed = true
 		}
 	}
 	if len(differences) > 0 {
@@ -137,33 +139,47 @@ func (c *Cache[V]) diff(a, b *outcome[V]) (path string, differ bool) {
 	return "", differ // the user's Equal may ignore the very field that a deep comparison would name
 }
 
-// confirm tells mismatches from races with a writer, and reports them. It deletes their entries, which outdates what was
-// built from them and nothing else.
+// confirm reports the differences that are mismatches. It deletes their entries, which outdates what was built from them
+// and nothing else.
 func (b *Batch[V]) confirm(differences []difference[V]) {
-	c := b.c
-	s := c.store
-	// The touch of a write that the loader saw may still be in the log. If that cannot be read, nothing is certain.
-	decides := slices.ContainsFunc(differences, func(d difference[V]) bool {
-		return b.countsAtOnce(d) || s.suspects.due(d.lookup.hit, s)
-	})
-	synced := !decides || s.Sync(b.ctx) == nil
 	var keys []key.Key
-	for _, d := range differences {
-		innermost := !d.Differed
-		d.Differed = true
-		if !synced || b.touchExplains(d) || !b.countsAtOnce(d) && !s.suspects.differsTwice(d.lookup.hit, s, decides) {
-			continue
-		}
+	for _, d := range b.withoutRaces(differences) {
 		keys = append(keys, *d.entryKey())
-		if innermost {
+		if d.innermost {
 			b.reportMismatch(d)
 		}
 	}
 	// All are checked before any is deleted, which might hide the next. An error means only that the touches will be sent
 	// again, or are still being sent after the caller's context has ended.
 	if len(keys) > 0 {
-		_ = c.Delete(b.ctx, len(keys), func(i int) *key.Key { return &keys[i] })
+		_ = b.c.Delete(b.ctx, len(keys), func(i int) *key.Key { return &keys[i] })
 	}
+}
+
+// withoutRaces drops the differences that a writer may have caused. It drops all if the log cannot be read.
+func (b *Batch[V]) withoutRaces(differences []difference[V]) []difference[V] {
+	s := b.c.store
+	catalog := s.feed.CatalogVersion()
+	decides := slices.ContainsFunc(differences, func(d difference[V]) bool {
+		return b.countsAtOnce(d) || s.suspects.due(d.lookup.hit, s)
+	})
+	// The touch of a write that the loader saw may still be in the log. This must be quick, because a later write cannot be
+	// told from it, and on a busy table there would always be one.
+	if decides && s.feed.CheckNow(b.ctx) != nil {
+		return nil
+	}
+	differences = slices.DeleteFunc(differences, func(d difference[V]) bool {
+		return b.touchExplains(d) || !b.countsAtOnce(d) && !s.suspects.differsTwice(d.lookup.hit, s, decides)
+	})
+	// A change that fires no trigger has no touch until the catalog has been compared, which is slow. The writes that come
+	// meanwhile explain nothing.
+	if len(differences) == 0 || s.Sync(b.ctx) != nil {
+		return nil
+	}
+	if s.feed.CatalogVersion() != catalog {
+		return slices.DeleteFunc(differences, b.touchExplains)
+	}
+	return differences
 }
 
 // countsAtOnce reports whether a difference is a mismatch as soon as the log shows no touch. That is so if triggers watch

@@ -3,6 +3,7 @@ package test
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -90,6 +91,37 @@ func TestACommitDuringTheReloadOfATrackedValueIsNoMismatch(t *testing.T) {
 		r.wantFetch(keyP, r.querying("old"), "old")
 		r.wantFetch(keyP, func(ctx context.Context) (string, error) {
 			r.update(titleColumn)
+			return r.querying("new")(ctx)
+		}, "new")
+		assert.Equal(r, [2]uint64{1, 0}, [2]uint64{r.stats().Verified, r.stats().Mismatches})
+	})
+}
+
+func TestAWriteWhileTheCatalogIsComparedHidesNoMismatch(t *testing.T) {
+	db := fakedb.New()
+	var log *fakedb.Log
+	var comparisons atomic.Int64
+	log = db.NewLog(fakedb.Options{Link: func(_ context.Context, statement func()) error {
+		if n := log.Comparisons.Load(); comparisons.Swap(n) != n {
+			db.Commit(fakedb.Scope("sql:notes", titleColumn))
+		}
+		statement()
+		return nil
+	}})
+	onRigWith(t, gencache.Config{Log: log, VerifyRate: 1}, textOptions{}, func(rig *rig) {
+		r := notesRig{rig, db, log}
+		require.NoError(r, r.store.Sync(r.ctx))
+		r.wantFetch(keyP, r.querying("for ann"), "for ann")
+		r.wantFetch(keyP, r.querying("for bob"), "for bob")
+		assert.EqualValues(r, 1, r.stats().Mismatches)
+	})
+}
+
+func TestAChangeOfTheCatalogDuringTheReloadIsNoMismatch(t *testing.T) {
+	onNotes(t, sampling(1), textOptions{}, func(r notesRig) {
+		r.wantFetch(keyP, r.querying("old"), "old")
+		r.wantFetch(keyP, func(ctx context.Context) (string, error) {
+			r.db.ChangeSchema()
 			return r.querying("new")(ctx)
 		}, "new")
 		assert.Equal(r, [2]uint64{1, 0}, [2]uint64{r.stats().Verified, r.stats().Mismatches})

@@ -25,6 +25,8 @@ type cache struct {
 	mu      sync.Mutex
 	current *catalogRead            // nil after forget
 	ready   atomic.Pointer[Catalog] // the catalog of current once it is there; it is written under mu
+
+	forgotten atomic.Uint64
 }
 
 type catalogRead struct {
@@ -51,7 +53,11 @@ func (cc *cache) Forget() {
 	defer cc.mu.Unlock()
 	cc.current = nil
 	cc.ready.Store(nil)
+	cc.forgotten.Add(1)
 }
+
+// TimesForgotten counts the calls of Forget.
+func (cc *cache) TimesForgotten() uint64 { return cc.forgotten.Load() }
 
 // get returns a catalog that was read after the last call of forget. The reading goes on in the background, so that
 // a log that does not answer costs the caller only a part of its time, and only once.

@@ -234,6 +234,12 @@ func (c checker) Compare(ctx context.Context) (changed bool, err error) {
 	return changed, err
 }
 
+func (c checker) CatalogVersion() uint64 {
+	c.db.mu.Lock()
+	defer c.db.mu.Unlock()
+	return uint64(c.schema)
+}
+
 func (c checker) Writers() *writers.Registry { return &c.Registry }
 func (c checker) Poll() time.Duration        { return c.options.Poll }
 func (c checker) MaxChecks() int             { return max(c.options.MaxChecks, 1) }
