@@ -41,21 +41,20 @@ func (s *suspects) wanted(h *header, store *Store) bool {
 	return known.is(h) && known.agreements.Load() < maxAgreements && s.due(h, store)
 }
 
-// differsTwice notes that h differs, and reports whether it also did MaxLag ago. synced says that the log has just been read.
-func (s *suspects) differsTwice(h *header, store *Store, synced bool) bool {
+// differsTwice notes that h differed at the time now, and reports whether it also did MaxLag before that.
+func (s *suspects) differsTwice(h *header, store *Store, now clock.Time) bool {
 	if s == nil { // the mode was inherited from a load of another store
 		return false
 	}
 	cell := s.cell(h)
-	now := store.clock.Now()
 	maxLag := store.config.MaxLag
 	known := cell.Load()
 	if known.is(h) {
-		return synced && now >= known.since.Add(maxLag) && cell.CompareAndSwap(known, nil)
+		return now >= known.since.Add(maxLag) && cell.CompareAndSwap(known, nil)
 	}
 	// Another suspect keeps the cell until it has had its chance, or many wrong entries would hide each other for ever.
 	if known == nil || known.hash == h.Hash || now >= known.since.Add(maxLag).Add(maxLag) {
-		cell.Store(&suspect{entry: weak.Make(h), hash: h.Hash, since: now})
+		cell.Store(&suspect{entry: weak.Make(h), hash: h.Hash, since: store.clock.Now()})
 	}
 	return false
 }

@@ -159,33 +159,56 @@ func (b *Batch[V]) confirm(differences []difference[V]) {
 // withoutRaces drops the differences that a writer may have caused. It drops all if the log cannot be read.
 func (b *Batch[V]) withoutRaces(differences []difference[V]) []difference[V] {
 	s := b.c.store
-	catalog := s.feed.CatalogVersion()
+	began := s.clock.Now()
 	decides := slices.ContainsFunc(differences, func(d difference[V]) bool {
 		return b.countsAtOnce(d) || s.suspects.due(d.lookup.hit, s)
 	})
-	// The touch of a write that the loader saw may still be in the log. This must be quick, because a later write cannot be
-	// told from it, and on a busy table there would always be one.
-	if decides && s.feed.CheckNow(b.ctx) != nil {
+	// The touch of a write that the loader saw may still be in the log.
+	switch {
+	case decides && s.feed.Checker != nil:
+		differences = b.untouchedInDatabase(differences)
+	case decides && s.Sync(b.ctx) != nil:
+		return nil
+	default:
+		differences = slices.DeleteFunc(differences, b.touchExplains)
+	}
+	return slices.DeleteFunc(differences, func(d difference[V]) bool {
+		return !b.countsAtOnce(d) && !s.suspects.differsTwice(d.lookup.hit, s, began)
+	})
+}
+
+// untouchedInDatabase returns the differences for which a database's log has no touch, or none if it cannot be read.
+//
+// It asks in two steps. A check brings the touches of the writes that the loader may have seen. The slower comparison
+// of the catalog then finds changes that fire no trigger. A busy table is always written again during that comparison,
+// so a touch that comes with it counts only if it may be of a change that came before the check.
+func (b *Batch[V]) untouchedInDatabase(differences []difference[V]) []difference[V] {
+	s := b.c.store
+	catalogChanges := s.feed.Checker.CatalogChanges()
+	if s.feed.CheckNow(b.ctx) != nil {
 		return nil
 	}
-	differences = slices.DeleteFunc(differences, func(d difference[V]) bool {
-		return b.touchExplains(d) || !b.countsAtOnce(d) && !s.suspects.differsTwice(d.lookup.hit, s, decides)
-	})
-	// A change that fires no trigger has no touch until the catalog has been compared, which is slow. The writes that come
-	// meanwhile explain nothing.
+	differences = slices.DeleteFunc(differences, b.touchExplains)
 	if len(differences) == 0 || s.Sync(b.ctx) != nil {
 		return nil
 	}
-	if s.feed.CatalogVersion() != catalog {
-		return slices.DeleteFunc(differences, b.touchExplains)
-	}
-	return differences
+	catalogChanged := s.feed.Checker.CatalogChanges() != catalogChanges
+	return slices.DeleteFunc(differences, func(d difference[V]) bool {
+		// A synchronous replica can show a commit before the primary does.
+		touchMayBeLate := catalogChanged || !d.onlyTracked() || d.Replica != nil
+		return touchMayBeLate && b.touchExplains(d)
+	})
 }
 
-// countsAtOnce reports whether a difference is a mismatch as soon as the log shows no touch. That is so if triggers watch
-// all that was read, because their touches commit with the data. A touch by hand comes some time after.
+// countsAtOnce reports whether a difference is a mismatch as soon as the log shows no touch.
 func (b *Batch[V]) countsAtOnce(d difference[V]) bool {
-	return b.verify == verifyAlways || b.c.store.rules.Writers != nil && d.was.Scopes.OnlyTracked() && d.Scopes.OnlyTracked()
+	return b.verify == verifyAlways || b.c.store.rules.Writers != nil && d.onlyTracked()
+}
+
+// onlyTracked reports whether triggers watch all that both values read. Their touches commit with the data, while a touch
+// by hand comes some time after.
+func (d difference[V]) onlyTracked() bool {
+	return d.was.Scopes.OnlyTracked() && d.Scopes.OnlyTracked()
 }
 
 // touchExplains reports whether a write may have come between the two values of a difference.

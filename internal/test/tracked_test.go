@@ -97,24 +97,41 @@ func TestACommitDuringTheReloadOfATrackedValueIsNoMismatch(t *testing.T) {
 	})
 }
 
-func TestAWriteWhileTheCatalogIsComparedHidesNoMismatch(t *testing.T) {
-	db := fakedb.New()
-	var log *fakedb.Log
-	var comparisons atomic.Int64
-	log = db.NewLog(fakedb.Options{Link: func(_ context.Context, statement func()) error {
-		if n := log.Comparisons.Load(); comparisons.Swap(n) != n {
-			db.Commit(fakedb.Scope("sql:notes", titleColumn))
-		}
-		statement()
-		return nil
-	}})
-	onRigWith(t, gencache.Config{Log: log, VerifyRate: 1}, textOptions{}, func(rig *rig) {
-		r := notesRig{rig, db, log}
-		require.NoError(r, r.store.Sync(r.ctx))
-		r.wantFetch(keyP, r.querying("for ann"), "for ann")
-		r.wantFetch(keyP, r.querying("for bob"), "for bob")
-		assert.EqualValues(r, 1, r.stats().Mismatches)
-	})
+func TestAWriteWhileTheCatalogIsComparedExplainsADifferenceOnlyIfItsTouchMayBeLate(t *testing.T) {
+	for name, c := range map[string]struct {
+		also       func(context.Context)
+		mismatches uint64
+	}{
+		"tracked":         {func(context.Context) {}, 1},
+		"touched by hand": {func(ctx context.Context) { gencache.DependOn(ctx, "by hand") }, 0},
+		"from a replica":  {func(ctx context.Context) { deps.From(ctx).ReadAt(touch.Position{Epoch: 1}) }, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := fakedb.New()
+			var log *fakedb.Log
+			var isBusy atomic.Bool
+			var comparisons atomic.Int64
+			log = db.NewLog(fakedb.Options{Link: func(_ context.Context, statement func()) error {
+				n := log.Comparisons.Load()
+				if isComparison := comparisons.Swap(n) != n; isComparison && isBusy.Load() {
+					db.Commit(fakedb.Scope("sql:notes", titleColumn))
+				}
+				statement()
+				return nil
+			}})
+			onRigWith(t, gencache.Config{Log: log}, textOptions{}, func(rig *rig) {
+				r := notesRig{rig, db, log}
+				require.NoError(r, r.store.Sync(r.ctx))
+				r.wantFetch(keyP, r.querying("for ann"), "for ann")
+				isBusy.Store(true)
+				r.begin(gencache.Verify(r.ctx), keyP, func(ctx context.Context) (string, error) {
+					c.also(ctx)
+					return r.querying("for bob")(ctx)
+				}).want("for bob")
+				assert.Equal(r, [2]uint64{1, c.mismatches}, [2]uint64{r.stats().Verified, r.stats().Mismatches})
+			})
+		})
+	}
 }
 
 func TestAChangeOfTheCatalogDuringTheReloadIsNoMismatch(t *testing.T) {

@@ -84,7 +84,7 @@ func (s *server) Compare(ctx context.Context) (changed bool, err error) {
 			return false, err
 		}
 		if done != nil {
-			s.Catalogs.Forget()
+			s.Catalogs.Forget() // this counts in CatalogChanges, so it must follow the touches
 			s.compared.Store(done)
 			return true, nil
 		}

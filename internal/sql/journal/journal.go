@@ -95,8 +95,8 @@ func (j *Journal) Compare(ctx context.Context) (changed bool, err error) {
 	return changed, j.failed(err)
 }
 
-// CatalogVersion implements [feed.Checker].
-func (j *Journal) CatalogVersion() uint64 { return j.catalogs.TimesForgotten() }
+// CatalogChanges implements [feed.Checker].
+func (j *Journal) CatalogChanges() uint64 { return j.catalogs.TimesForgotten() }
 
 // deliver notes that c is about to reach a store. If the schema may have changed, the catalog is forgotten first, so
 // that no load that begins after the schema's touch is tracked with the old one.

@@ -234,7 +234,7 @@ func (c checker) Compare(ctx context.Context) (changed bool, err error) {
 	return changed, err
 }
 
-func (c checker) CatalogVersion() uint64 {
+func (c checker) CatalogChanges() uint64 {
 	c.db.mu.Lock()
 	defer c.db.mu.Unlock()
 	return uint64(c.schema)

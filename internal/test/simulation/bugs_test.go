@@ -115,9 +115,11 @@ var leaseBugs = []bug{
 // These are for the shop and the inbox to catch, and all the others for the random worlds.
 var verificationBugs = []bug{
 	wrongValue("a race with a writer is a mismatch", "internal/engine/verify.go",
-		"«!s.suspects.differsTwice(d.lookup.hit, s, decides)»", "false"),
+		"«!s.suspects.differsTwice(d.lookup.hit, s, began)»", "false"),
 	wrongValue("a touch that is still in the log is taken for a forgotten one", "internal/engine/verify.go",
-		"if «decides» && s.feed.CheckNow", "false"),
+		"case «decides» && s.Sync(b.ctx) != nil:", "false"),
+	wrongValue("a write that is still in the database's log is taken for a wrong key", "internal/engine/verify.go",
+		"if «s.feed.CheckNow(b.ctx) != nil» {", "false"),
 	wrongValue("a value that only a TTL keeps fresh is verified", "internal/engine/entry.go",
 		"return «expires != clock.Never» && !scopes.FollowsData()", "false"),
 	wrongValue("a page is blamed for the value in it", "internal/engine/verify.go",
@@ -131,5 +133,5 @@ var verificationBugs = []bug{
 	wrongStatement("an agreement clears a suspect", "internal/engine/verify.go",
 		"«b.c.store.suspects.agreed(it.lookup.hit, b.c.store)»", "if s := b.c.store.suspects; s != nil { s.cell(it.lookup.hit).Store(nil) }"),
 	wrongValue("a hit that differs twice is never reported", "internal/engine/suspects.go",
-		"synced && «now >= known.since.Add(maxLag)» &&", "false"),
+		"return «now >= known.since.Add(maxLag)» &&", "false"),
 }

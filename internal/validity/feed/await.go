@@ -44,23 +44,12 @@ func (f *Feed) AwaitOwnWrites(ctx context.Context) {
 }
 
 // CheckNow returns once the table has every touch that was committed before the call. It is quicker than Sync, because it
-// does not compare the catalog.
+// does not compare the catalog. The log is a Checker.
 func (f *Feed) CheckNow(ctx context.Context) error {
-	switch {
-	case f.Log == nil:
-		return nil
-	case f.slowReads.silent():
+	if f.slowReads.silent() {
 		return errSilent
 	}
 	return f.checks.awaitNew(ctx)
-}
-
-// CatalogVersion returns that of the log's Checker, or 0 if there is none.
-func (f *Feed) CatalogVersion() uint64 {
-	if f.Checker == nil {
-		return 0
-	}
-	return f.Checker.CatalogVersion()
 }
 
 // Sync returns once every touch that the log acknowledged before the call has been applied.

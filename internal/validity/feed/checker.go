@@ -20,8 +20,9 @@ type Checker interface {
 	Number(ctx context.Context) error
 	// Compare looks for changes of the catalog, which no trigger sees. If it finds any, the next check has their touches.
 	Compare(ctx context.Context) (changed bool, err error)
-	// CatalogVersion changes whenever a comparison in this process has found a change, and put its touches in the log.
-	CatalogVersion() uint64
+	// CatalogChanges counts the times that this process has learned that the catalog may have changed. A change that
+	// Compare finds is counted once its touches are in the log.
+	CatalogChanges() uint64
 
 	// Writers returns what this process is doing on the database's tracked pools.
 	Writers() *writers.Registry
