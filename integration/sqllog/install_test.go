@@ -112,6 +112,41 @@ func TestInstallGivesUpOnABusyTable(t *testing.T) {
 	})
 }
 
+// afterFailure is a tracer that calls a function after each statement that succeeds, once one has failed.
+type afterFailure struct {
+	call   func()
+	failed bool
+}
+
+func (*afterFailure) TraceQueryStart(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	return ctx
+}
+
+func (a *afterFailure) TraceQueryEnd(_ context.Context, _ *pgx.Conn, query pgx.TraceQueryEndData) {
+	switch {
+	case query.Err != nil:
+		a.failed = true
+	case a.failed:
+		a.call()
+	}
+}
+
+func TestInstallSucceedsIfItsLastAttemptDoes(t *testing.T) {
+	d := newPostgres(t)
+	createReader(t, d)
+	installOnPostgres(t, d.DB, watch(users))
+	writing := begin(t, d.DB, `UPDATE entries SET title = 'x' WHERE id = 10`)
+	config, err := pgx.ParseConfig(d.DSN)
+	require.NoError(t, err)
+	config.Tracer = &afterFailure{call: sync.OnceFunc(func() {
+		assert.NoError(t, writing.Commit())
+		time.Sleep(5 * time.Second) // as long as Install tries
+	})}
+	db := stdlib.OpenDB(*config)
+	defer db.Close()
+	installOnPostgres(t, db, watch(users, entries))
+}
+
 func TestBuildsWithDifferentTablesEachGetTheirTouches(t *testing.T) {
 	each(t, func(t *testing.T, d *databases.Database) {
 		createReader(t, d)

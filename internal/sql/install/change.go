@@ -10,8 +10,12 @@ import (
 	"github.com/gencache/gencache/internal/sql/sqlrun"
 )
 
-// patience is how long a change of the installation is tried again without making progress.
-const patience = 5 * time.Second
+const (
+	// patience is how long a busy table is tried again without making progress.
+	patience = 5 * time.Second
+	// maxPasses is how often the same steps are taken without an error. Another build's installer can undo them a few times.
+	maxPasses = 20
+)
 
 // A change takes the database to the goal of a plan.
 type change struct {
@@ -28,6 +32,7 @@ func (ch *change) run(ctx context.Context) (*catalog.Catalog, error) {
 	defer ch.catalogs.Forget()
 	ch.denied = map[string]error{}
 	deadlines := map[string]time.Time{} // by the work that was left, so that progress earns more time
+	passes := map[string]int{}
 	for {
 		c, err := ch.catalogs.ReadPatiently(ctx, ch.schemas)
 		if err != nil {
@@ -39,15 +44,17 @@ func (ch *change) run(ctx context.Context) (*catalog.Catalog, error) {
 		}
 		ch.doing = steps[0].doing
 		left := fmt.Sprint(len(steps), ch.doing)
+		if passes[left] == maxPasses {
+			return nil, fmt.Errorf("%s has no effect", ch.doing)
+		}
 		began := time.Now()
 		if deadlines[left].IsZero() {
 			deadlines[left] = began.Add(patience)
 		}
 		err = ch.dialect.Exclusive(ctx, ch.catalogs.DB, func(q sqlrun.Querier) error { return ch.pass(ctx, q) })
 		switch {
-		case err == nil && began.After(deadlines[left]):
-			return nil, fmt.Errorf("%s has no effect", ch.doing)
 		case err == nil:
+			passes[left]++
 			continue
 		case !sqlrun.IsBusy(ch.dialect, err):
 			return nil, err
