@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/sql/logparts"
 	"github.com/gencache/gencache/internal/sql/wrap"
 	"github.com/gencache/gencache/sqlcache"
 )
@@ -39,6 +40,15 @@ func TestQueriesPassThroughWithOneWarningUntilInstall(t *testing.T) {
 		require.NoError(t, db.Install(t.Context()))
 		a.cached("0", db, `SELECT count(*) FROM later`)
 	}, viaPgx, viaMariaDB, viaModernc)
+}
+
+func TestNoQueryAfterInstallWaitsForTheCatalog(t *testing.T) {
+	each(t, func(t *testing.T, a *app) {
+		db := a.start(sqlcache.Options{})
+		require.NotNil(t, logparts.Of(db.Log()).Catalogs.Ready())
+		a.read(db, nameOf, 1)
+		a.hits("ann", db, nameOf, 1)
+	})
 }
 
 func TestAProcessCachesOnceAnotherHasInstalled(t *testing.T) {

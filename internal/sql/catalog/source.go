@@ -58,6 +58,14 @@ func (s *Source) Ready() *Catalog {
 	}
 }
 
+// Prefetch has the catalog read, and waits for that however long it takes, so that no query need.
+func (s *Source) Prefetch(ctx context.Context) {
+	select {
+	case <-s.start(s.readForCache).done:
+	case <-ctx.Done():
+	}
+}
+
 func (s *Source) readForCache(ctx context.Context) (*Catalog, error) {
 	return s.ReadPatiently(ctx, nil)
 }

@@ -97,7 +97,11 @@ func (f *Front[C]) Install(ctx context.Context) error {
 		return err
 	}
 	f.Cache.Installed()
-	return f.Store.Sync(ctx)
+	// All is installed, so a slow check is no reason to fail. Queries go to the database until one succeeds.
+	if f.Store.Sync(ctx) == nil {
+		f.Pool.Tracker.Catalogs.Prefetch(ctx)
+	}
+	return nil
 }
 
 // Close stops the store, and closes the log's pool.
