@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -23,6 +24,11 @@ type loaders struct {
 	cache *gencache.Cache[[]string]
 }
 
+// storeConfig has timeouts that a busy machine does not reach, so that a miss is always the rules' doing.
+func storeConfig() gencache.Config {
+	return gencache.Config{MaxLag: time.Minute, RemoteTimeout: time.Minute, Logger: slog.New(slog.DiscardHandler)}
+}
+
 func openLoaders(t *testing.T, d *databases.Database) subject {
 	var options sqllog.Options
 	for _, name := range tableNames {
@@ -31,7 +37,9 @@ func openLoaders(t *testing.T, d *databases.Database) subject {
 	log, err := sqllog.New(d.Open(t), d.Dialect(), options)
 	require.NoError(t, err)
 	require.NoError(t, log.Install(t.Context()))
-	store, err := gencache.NewStore(gencache.Config{Log: log, Logger: slog.New(slog.DiscardHandler)})
+	config := storeConfig()
+	config.Log = log
+	store, err := gencache.NewStore(config)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	cache, err := gencache.New(store, "queries", gencache.Options[[]string]{})

@@ -3,7 +3,6 @@ package differential
 import (
 	"context"
 	"database/sql"
-	"log/slog"
 	"sync/atomic"
 	"testing"
 
@@ -18,7 +17,7 @@ import (
 type driverCache struct{ db *sqlcache.DB }
 
 func openDriverCache(t *testing.T, d *databases.Database) subject {
-	db, err := sqlcache.Open(d.Driver(), d.DSN, sqlcache.Options{Store: gencache.Config{Logger: slog.New(slog.DiscardHandler)}})
+	db, err := sqlcache.Open(d.Driver(), d.DSN, sqlcache.Options{Store: storeConfig()})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	db.SetMaxIdleConns(4)

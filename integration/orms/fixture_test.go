@@ -16,6 +16,7 @@ import (
 	"github.com/gencache/gencache"
 	"github.com/gencache/gencache/integration/databases"
 	"github.com/gencache/gencache/integration/orms"
+	"github.com/gencache/gencache/internal/sql/logparts"
 	"github.com/gencache/gencache/sqllog"
 )
 
@@ -55,6 +56,7 @@ func newFixture(t *testing.T, db *databases.Database) *fixture {
 func (f *fixture) sync(t *testing.T) {
 	t.Helper()
 	require.NoError(t, f.store.Sync(t.Context()))
+	logparts.Of(f.Log).Catalogs.Prefetch(t.Context()) // on a busy machine a query would give up waiting for it
 }
 
 // write changes the database from a plain connection, and syncs.

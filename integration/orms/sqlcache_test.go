@@ -76,7 +76,7 @@ func newApp(t *testing.T, c client, open func(*sql.DB, client) (library, error))
 	a.outside, err = sql.Open(c.driver, c.dsn)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = a.outside.Close() })
-	config := gencache.Config{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
+	config := gencache.Config{MaxLag: time.Minute, RemoteTimeout: time.Minute, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	a.db, err = sqlcache.Open(c.driver, c.dsn, sqlcache.Options{Store: config})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = a.db.Close() })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -59,7 +60,8 @@ func TestTheTimeoutHoldsWhateverTheClientDoesWithDeadlines(t *testing.T) {
 			store := newStore(t, gencache.Config{})
 			cache := newCache[int](t, store, newRemote(c))
 			require.NoError(t, c.Ping(t.Context()).Err())
-			require.NoError(t, cache.Set(t.Context(), gencache.NewKey("shows that values are small"), 1))
+			stored := func() bool { return cache.Set(t.Context(), gencache.NewKey("shows that values are small"), 1) == nil }
+			require.Eventually(t, stored, faulttest.Patience, 10*time.Millisecond)
 
 			link.SetSilent(true)
 			ended := make(chan error, 1)

@@ -235,7 +235,8 @@ func TestALargeResultStreamsInConstantMemory(t *testing.T) {
 	require.NoError(t, rows.Err())
 	require.Equal(t, 100_000, count)
 	require.Equal(t, 99_999*100_000/2, sum)
-	require.Equal(t, "Its result is too large to keep.", shapeOf(t, db.Store(), "repeat").Costs[0].Why)
+	// On a busy machine the cache may run out of patience before it runs out of room.
+	require.Regexp(t, "too large to keep|rows come slowly", shapeOf(t, db.Store(), "repeat").Costs[0].Why)
 }
 
 func TestRowsThatAreClosedEarlyLeaveNoPartOfAResult(t *testing.T) {

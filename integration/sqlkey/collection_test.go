@@ -62,9 +62,17 @@ func TestTwoEditsInOneSecondDoNotShareAValue(t *testing.T) {
 		if db.engine.dialect == sqlkey.Postgres {
 			now += "(0)"
 		}
-		db.exec("INSERT INTO posts VALUES (2, 2, " + now + ")")
-		fetch("first edit")
-		assert.Equal(t, "second edit", fetch("second edit"))
+		// A busy machine may let the second pass, and then the value may be stored.
+		for id := 2; ; id++ {
+			began := time.Now()
+			db.exec(fmt.Sprintf("INSERT INTO posts VALUES (%d, 2, %s)", id, now))
+			fetch("first edit")
+			got := fetch("second edit")
+			if time.Since(began) < time.Second {
+				assert.Equal(t, "second edit", got)
+				return
+			}
+		}
 	})
 }
 

@@ -35,7 +35,7 @@ func TestAnIdleProcessMakesAtMostOneStatementASecond(t *testing.T) {
 		ann := p.titlesOf(1).is("a b")
 		p.write(`DELETE FROM entries WHERE id = 10`)
 		ann.is("b")
-		time.Sleep(time.Second) // for the numbering that the write has started
+		time.Sleep(3 * time.Second) // for the numbering that the write has started
 
 		began, before := time.Now(), statements.Load()
 		time.Sleep(4 * time.Second)

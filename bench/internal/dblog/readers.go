@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gencache/gencache"
+	"github.com/gencache/gencache/internal/sql/logparts"
 	"github.com/gencache/gencache/bench/internal/report"
 )
 
@@ -35,6 +36,7 @@ func (d *database) withReader(use func(*reader) (string, error)) (figure string,
 	if r.cache, err = gencache.New(r.store, "n", gencache.Options[int]{}); err != nil {
 		return "", err
 	}
+	logparts.Of(r.log).Catalogs.Prefetch(ctx) // on a busy machine the query would give up waiting for it
 	_, err = r.cache.Fetch(ctx, rowKey, func(ctx context.Context) (n int, err error) {
 		err = r.app.QueryRowContext(ctx, "SELECT n FROM watched WHERE id = 1").Scan(&n)
 		return n, err
