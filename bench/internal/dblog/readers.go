@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/gencache/gencache"
-	"github.com/gencache/gencache/internal/sql/logparts"
 	"github.com/gencache/gencache/bench/internal/report"
+	"github.com/gencache/gencache/internal/sql/logparts"
 )
 
 // A reader has one row cached, with the default settings. So each of its hits waits for a check.
