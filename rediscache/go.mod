@@ -4,7 +4,7 @@ go 1.25
 
 require (
 	github.com/redis/go-redis/v9 v9.18.0
-	github.com/gencache/gencache v0.0.0-20270101020206-1c704c4d9e73
+	github.com/gencache/gencache v0.0.0-20270101023710-95f0d18cfc1b
 )
 
 require (
