@@ -38,7 +38,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	}
 	binary := planted.Build(t, root, plantedBugs)
 	run := func(tests, bugName string, ops int) (string, error) {
-		return binary.Run(bugName, "-test.run="+tests, fmt.Sprint("-sim.ops=", ops))
+		return binary.Run(bugName, "-test.run="+tests, "-test.failfast", fmt.Sprint("-sim.ops=", ops))
 	}
 	out, err := run("TestEveryRead|TestVerification|TestNoReadMisses", "", opsPerBug/100)
 	require.NoError(t, err, "it fails with every bug switched off:\n%s", out)
