@@ -3,7 +3,7 @@ module github.com/gencache/gencache/otelcache
 go 1.25.0
 
 require (
-	github.com/gencache/gencache v0.0.0-20270101023710-95f0d18cfc1b
+	github.com/gencache/gencache v0.0.0-20270101033426-1074e2e8ad69
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.46.0
 	go.opentelemetry.io/otel/metric v1.46.0

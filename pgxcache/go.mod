@@ -4,7 +4,7 @@ go 1.25.0
 
 require (
 	github.com/jackc/pgx/v5 v5.13.0
-	github.com/gencache/gencache v0.0.0-20270101023710-95f0d18cfc1b
+	github.com/gencache/gencache v0.0.0-20270101033426-1074e2e8ad69
 )
 
 require (

@@ -4,7 +4,7 @@ go 1.25
 
 require (
 	github.com/prometheus/client_golang v1.23.2
-	github.com/gencache/gencache v0.0.0-20270101023710-95f0d18cfc1b
+	github.com/gencache/gencache v0.0.0-20270101033426-1074e2e8ad69
 	github.com/stretchr/testify v1.12.1
 )
 
