@@ -218,8 +218,9 @@ func TestALargeResultStreamsInConstantMemory(t *testing.T) {
 	db := a.start(sqlcache.Options{})
 	a.cached("ann", db, nameOf, 1)
 
+	query := `SELECT n, repeat('x', 500) FROM (` + numbers(5) + `) s`
 	before := liveHeap()
-	rows, err := db.Query(`SELECT n, repeat('x', 500) FROM (` + numbers(5) + `) s`)
+	rows, err := db.Query(query)
 	require.NoError(t, err)
 	defer rows.Close()
 	var count, sum int
@@ -235,8 +236,18 @@ func TestALargeResultStreamsInConstantMemory(t *testing.T) {
 	require.NoError(t, rows.Err())
 	require.Equal(t, 100_000, count)
 	require.Equal(t, 99_999*100_000/2, sum)
-	// On a busy machine the cache may run out of patience before it runs out of room.
-	require.Regexp(t, "too large to keep|rows come slowly", shapeOf(t, db.Store(), "repeat").Costs[0].Why)
+
+	// On a busy machine the first call may run out of time before it runs out of room. The second has no time limit,
+	// because the first read all rows.
+	again, err := db.Query(query)
+	require.NoError(t, err)
+	require.NoError(t, again.Err())
+	require.NoError(t, again.Close())
+	var reasons []string
+	for _, cost := range shapeOf(t, db.Store(), "repeat").Costs {
+		reasons = append(reasons, cost.Why)
+	}
+	require.Contains(t, reasons, "Its result is too large to keep.")
 }
 
 func TestRowsThatAreClosedEarlyLeaveNoPartOfAResult(t *testing.T) {
