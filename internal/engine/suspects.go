@@ -41,8 +41,8 @@ func (s *suspects) wanted(h *header, store *Store) bool {
 	return known.is(h) && known.agreements.Load() < maxAgreements && s.due(h, store)
 }
 
-// differsTwice notes that h differed at the time now, and reports whether it also did MaxLag before that.
-func (s *suspects) differsTwice(h *header, store *Store, now clock.Time) bool {
+// differsTwice notes that h differed at the time seen, and reports whether it also did MaxLag before that.
+func (s *suspects) differsTwice(h *header, store *Store, seen clock.Time) bool {
 	if s == nil { // the mode was inherited from a load of another store
 		return false
 	}
@@ -50,10 +50,10 @@ func (s *suspects) differsTwice(h *header, store *Store, now clock.Time) bool {
 	maxLag := store.config.MaxLag
 	known := cell.Load()
 	if known.is(h) {
-		return now >= known.since.Add(maxLag) && cell.CompareAndSwap(known, nil)
+		return seen >= known.since.Add(maxLag) && cell.CompareAndSwap(known, nil)
 	}
 	// Another suspect keeps the cell until it has had its chance, or many wrong entries would hide each other for ever.
-	if known == nil || known.hash == h.Hash || now >= known.since.Add(maxLag).Add(maxLag) {
+	if known == nil || known.hash == h.Hash || seen >= known.since.Add(maxLag).Add(maxLag) {
 		cell.Store(&suspect{entry: weak.Make(h), hash: h.Hash, since: store.clock.Now()})
 	}
 	return false

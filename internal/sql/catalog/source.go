@@ -58,7 +58,7 @@ func (s *Source) Ready() *Catalog {
 	}
 }
 
-// Prefetch has the catalog read, and waits for that however long it takes, so that no query need.
+// Prefetch has the catalog read before a query needs it. Unlike Cached, it waits until the read or ctx ends.
 func (s *Source) Prefetch(ctx context.Context) {
 	select {
 	case <-s.start(s.readForCache).done:

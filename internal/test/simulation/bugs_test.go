@@ -133,5 +133,5 @@ var verificationBugs = []bug{
 	wrongStatement("an agreement clears a suspect", "internal/engine/verify.go",
 		"«b.c.store.suspects.agreed(it.lookup.hit, b.c.store)»", "if s := b.c.store.suspects; s != nil { s.cell(it.lookup.hit).Store(nil) }"),
 	wrongValue("a hit that differs twice is never reported", "internal/engine/suspects.go",
-		"return «now >= known.since.Add(maxLag)» &&", "false"),
+		"return «seen >= known.since.Add(maxLag)» &&", "false"),
 }
