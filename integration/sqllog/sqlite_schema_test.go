@@ -243,6 +243,11 @@ func TestSQLiteProcessesStayFreshWhileTheSchemaKeepsChanging(t *testing.T) {
 	eachSQLiteDriver(t, func(t *testing.T, f *sqliteFile) {
 		const query = `SELECT seen FROM notes WHERE id = 1`
 		reads := []*read{f.startNotes().query(query), f.start("notes").query(query)}
+		// SQLite refuses to create an index that is in the connection's copy of the schema, even if another connection
+		// has dropped it. So the changes share one connection, as those of a migration do.
+		migrator, err := f.DB.Conn(t.Context())
+		require.NoError(t, err)
+		defer migrator.Close()
 		var churn sync.WaitGroup
 		defer churn.Wait()
 		done := make(chan struct{})
@@ -250,7 +255,7 @@ func TestSQLiteProcessesStayFreshWhileTheSchemaKeepsChanging(t *testing.T) {
 			defer close(done)
 			for i := range 30 {
 				statement := []string{`CREATE TABLE scratch (n)`, `CREATE INDEX by_seen ON notes (seen)`, `VACUUM`, `DROP TABLE scratch`, `DROP INDEX by_seen`}[i%5]
-				_, err := f.DB.Exec(statement)
+				_, err := migrator.ExecContext(t.Context(), statement)
 				assert.NoError(t, err, statement)
 				if i%3 == 0 {
 					assert.NoError(t, reads[0].store.Touch(t.Context(), "tag"))
